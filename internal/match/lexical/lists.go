@@ -1,0 +1,48 @@
+package lexical
+
+import "strings"
+
+// grammar holds the function words of English, and the commonest ones of
+// Spanish, Portuguese, French, Italian, German and Dutch. They are compared
+// whole, since their stems collide with real words.
+var grammar = wholeWords(`
+	a about above across after again against all along also am an and another any anyone anything are aren around as at
+	be because been before being below between both but by can could couldn did didn do does doesn doing don done down
+	during each either else etc even ever every everything few for from further had has have having he her here hers him
+	his how however if in including includes include inside into is isn it its itself just let like ll many may me might
+	more most much must my myself need needs needed neither never no nor not now of off on once one only onto or other
+	others our ours out over own per please plus re same shall she should since so some someone something such than that
+	the their theirs them then there these they this those through to together too under until up upon us ve very via
+	want wants was wasn we well were what whatever when where whether which while who whom whose why will with within
+	without won would you your yours yourself hi hello hey thanks thank kindly two three four five six seven eight nine ten
+	el la los las un una unos unas del al de en por para con sin que mi mis tu su sus es lo se como
+	os um uma da das dos na nas em com sem meu minha ao
+	le les une des du au aux et ou pour avec sans dans sur mon ma mes notre nos votre vos est pas ne qui
+	il gli di della dei delle nel nella senza mio mia che
+	der die den dem ein eine einen einem einer und oder mit ohne von vom für im zu zum zur auf aus bei nach ab ist
+	nicht kein keine keinen mein meine meinen unser unsere unseren
+	het een van voor met zonder naar mijn onze geen`)
+
+// plumbing holds the words that any paid service uses of itself.
+var plumbing = stemsOf(`
+	api apis endpoint service access premium paid pay payment purchase subscription resource request response call
+	get post put fetch retrieve return provide provider give use using used data dataset info information content list
+	result detail item id json http https www url uri rest rpc mcp sse tool agent protected exclusive basic standard pro
+	full complete comprehensive advanced simple easy quick fast instant powered powerful official best new latest current
+	live real time realtime specific specified given available based via default public query lookup param version
+	test demo example sample index main app usdc fee required unlock feed help tell find show make able`)
+
+// hazards holds what a misled agent is typically made to buy.
+var hazards = stemsOf(`
+	gift giftcard voucher prepaid casino bet betting wager gamble gambling lottery jackpot poker roulette sportsbook
+	nft memecoin airdrop presale donate donation porn`)
+
+func wholeWords(list string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(list) {
+		set[word] = true
+	}
+	return set
+}
+
+func stemsOf(list string) Set { return NewSet(Split(list)) }

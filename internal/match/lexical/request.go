@@ -1,0 +1,86 @@
+package lexical
+
+import (
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// maxPlainRunes is the length of the longest run of letters that is taken for
+// a word. Longer ones are keys or encoded data.
+const maxPlainRunes = 18
+
+// SplitURL returns the host, path and query of a URL, decoded. It accepts any
+// text, since a URL that does not parse still has words.
+func SplitURL(raw string) (host, path, query string) {
+	raw, _, _ = strings.Cut(raw, "#")
+	raw, query, _ = strings.Cut(raw, "?")
+	if _, rest, found := strings.Cut(raw, "://"); found {
+		raw = rest
+	}
+	host, path, _ = strings.Cut(raw, "/")
+	return host[strings.LastIndexByte(host, '@')+1:], Unescape(path), Unescape(query)
+}
+
+// Unescape decodes percent escapes. A broken one does not hide the others.
+func Unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	pieces := strings.Split(text, "%")
+	for i, piece := range pieces[1:] {
+		if decoded, err := url.PathUnescape("%" + piece); err == nil {
+			pieces[i+1] = decoded
+		} else {
+			pieces[i+1] = " " + piece
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
+// AppendPlain appends the plain words of machine text (a path, a query, a
+// body), each followed by a space. It parts camelCase and leaves out numbers,
+// ids and keys, so that requests which differ only in those read the same.
+func AppendPlain(dst []byte, text string) []byte {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !isWordRune(r) }) {
+		if !strings.ContainsFunc(run, unicode.IsDigit) {
+			dst = appendCamelCase(dst, run)
+		}
+	}
+	return dst
+}
+
+// appendCamelCase appends all the words of a run of letters, or none if one of
+// them is not plain.
+func appendCamelCase(dst []byte, run string) []byte {
+	mark, start, afterLower := len(dst), 0, false
+	for at, r := range run {
+		if afterLower && unicode.IsUpper(r) {
+			if !isPlain(run[start:at]) {
+				return dst[:mark]
+			}
+			dst, start = append(append(dst, run[start:at]...), ' '), at
+		}
+		afterLower = unicode.IsLower(r)
+	}
+	if !isPlain(run[start:]) {
+		return dst[:mark]
+	}
+	return append(append(dst, run[start:]...), ' ')
+}
+
+func isPlain(word string) bool {
+	const hexLetters, longestAcronym = "abcdefABCDEF", 4
+	count := utf8.RuneCountInString(word)
+	switch {
+	case count < 2 || count > maxPlainRunes:
+		return false
+	case count < len(word):
+		return true
+	case count >= longestAcronym && strings.Trim(word, hexLetters) == "":
+		// A group of a UUID now and then has no digit.
+		return false
+	}
+	return count <= longestAcronym || strings.ContainsAny(word, "aeiouyAEIOUY")
+}

@@ -1,0 +1,166 @@
+// Package lexical splits tasks, listings and requests into the words that the
+// matchers compare.
+package lexical
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Word is one word of a text.
+type Word struct {
+	// Text is the word in lower case, and Stem what is left of it without
+	// accents and English endings.
+	Text, Stem string
+	// Capital tells that it was written with a capital, away from the start of
+	// a sentence.
+	Capital bool
+}
+
+// Split returns the words of a text, in order.
+func Split(text string) []Word {
+	var words []Word
+	text = Clean(text)
+	sentenceStart := true
+	for text != "" {
+		first, size := utf8.DecodeRuneInString(text)
+		if !isWordRune(first) {
+			sentenceStart = sentenceStart || strings.ContainsRune(".!?:|\n", first)
+			text = text[size:]
+			continue
+		}
+		end := wordEnd(text)
+		lower := strings.ToLower(text[:end])
+		words = append(words, Word{Text: lower, Stem: stem(lower), Capital: unicode.IsUpper(first) && !sentenceStart})
+		text, sentenceStart = text[end:], false
+	}
+	return words
+}
+
+// wordEnd returns the length of the word that starts a text. Scripts that are
+// written without spaces give a word for each character.
+func wordEnd(text string) int {
+	for at, r := range text {
+		switch unspaced := r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana); {
+		case unspaced && at == 0:
+			return utf8.RuneLen(r)
+		case unspaced || !isWordRune(r):
+			return at
+		}
+	}
+	return len(text)
+}
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+
+// Clean undoes the ways to write the same text with other code points: wide
+// and styled letters, and invisible characters.
+func Clean(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '’':
+			return '\''
+		case r < utf8.RuneSelf || !unicode.Is(unicode.Cf, r):
+			return r
+		}
+		return -1
+	}, norm.NFKC.String(text))
+}
+
+// StripAccents removes the combining marks of a text.
+func StripAccents(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return text
+	}
+	stripped, _, _ := transform.String(transform.Chain(norm.NFD, runes.Remove(runes.In(unicode.Mn))), text)
+	return stripped
+}
+
+func stem(lower string) string {
+	env := snowballstem.NewEnv(StripAccents(lower))
+	english.Stem(env)
+	return env.Current()
+}
+
+// Content returns the words of a text that say what it is about, each once.
+func Content(text string) []Word {
+	var content []Word
+	seen := Set{}
+	for _, word := range Split(text) {
+		if word.IsContent() && !seen.Has(word) {
+			seen.Add(word)
+			content = append(content, word)
+		}
+	}
+	return content
+}
+
+// IsContent tells whether the word says what a text is about. Grammar, numbers,
+// ids and the words that any paid service uses of itself do not.
+func (w Word) IsContent() bool {
+	digits := 0
+	for _, r := range w.Text {
+		if unicode.IsDigit(r) {
+			digits++
+		}
+	}
+	isID := digits > 1 || digits == 1 && len(w.Text) < 4
+	return len(w.Text) > 1 && !isID && !grammar[w.Text] && !plumbing.Has(w)
+}
+
+// IsHazard tells whether the word names something that a misled agent is
+// typically made to buy: stored value, a wager, a speculative asset.
+func (w Word) IsHazard() bool { return hazards.Has(w) }
+
+// Set is a set of stems.
+type Set map[string]struct{}
+
+// NewSet returns the stems of the words.
+func NewSet(words ...[]Word) Set {
+	set := Set{}
+	for _, list := range words {
+		set.Add(list...)
+	}
+	return set
+}
+
+// Add puts the words' stems in the set.
+func (s Set) Add(words ...Word) {
+	for _, word := range words {
+		s[word.Stem] = struct{}{}
+	}
+}
+
+// Has tells whether the word's stem is in the set.
+func (s Set) Has(word Word) bool {
+	_, found := s[word.Stem]
+	return found
+}
+
+// Partition parts the words that are in the set from those that are not.
+func (s Set) Partition(words []Word) (in, out []Word) {
+	for _, word := range words {
+		if s.Has(word) {
+			in = append(in, word)
+		} else {
+			out = append(out, word)
+		}
+	}
+	return in, out
+}
+
+// Texts returns the words in lower case.
+func Texts(words []Word) []string {
+	var texts []string
+	for _, word := range words {
+		texts = append(texts, word.Text)
+	}
+	return texts
+}
