@@ -1,0 +1,81 @@
+package x402
+
+// tokenFamily is one dollar stablecoin, and the chains on which it has the same EIP-712 name and version.
+type tokenFamily struct {
+	symbol, name, version string
+	decimals              uint8
+	addresses             map[uint64]string // by chain id
+}
+
+// evmTokens holds the default assets of the official SDKs.
+var evmTokens = []tokenFamily{
+	{"USDC", "USD Coin", "2", 6, map[uint64]string{
+		1:      "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48",
+		10:     "0x0b2C639c533813f4Aa9D7837CAf62653d097Ff85",
+		137:    "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359",
+		8453:   "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",
+		42161:  "0xaf88d065e77c8cC2239327C5EDb3A432268e5831",
+		43113:  "0x5425890298aed601595a70AB815c96711a31Bc65",
+		43114:  "0xB97EF9Ef8734C71904D8002F8b6Bc66Dd9c48a6E",
+		421614: "0x75faf114eafb1BDbe2F0316DF893fd58CE46AA4d",
+	}},
+	{"USDC", "USDC", "2", 6, map[uint64]string{
+		50:       "0xfA2958CB79b0491CC627c1557F441eF849Ca8eb1",
+		51:       "0xb5AB69F7bBada22B28e79C8FFAECe55eF1c771D4",
+		130:      "0x078D782b760474a361dDA0AF3839290b0EF57AD6",
+		143:      "0x754704Bc059F8C67012fEd69BC8A327a5aafb603",
+		146:      "0x29219dd400f2Bf60E5a23d13Be72B486D4038894",
+		480:      "0x79A02482A880bCE3F13e09Da970dC34db4CD24d1",
+		999:      "0xb88339CB7199b77E23DB6E890353E22632Ba630f",
+		1328:     "0x4fCF1784B31630811181f670Aea7A7bEF803eaED",
+		1329:     "0xe15fC38F6D8c56aF07bbCBe3BAf5708A2Bf42392",
+		4801:     "0x66145f38cBAC35Ca6F1Dfb4914dF98F1614aeA88",
+		5042:     "0x3600000000000000000000000000000000000000",
+		10143:    "0x534b2f3A21130d7a60830c2Df862319e593943A3",
+		42220:    "0xcebA9300f2b948710d2653dD7B07f33A8B32118C",
+		57073:    "0x2D270e6886d130D724215A266106e6832161EAEd",
+		59144:    "0x176211869cA2b568f2A7D4EE941E073a821EE1ff",
+		81224:    "0xd996633a415985DBd7D6D12f4A4343E31f5037cf",
+		84532:    "0x036CbD53842c5426634e7929541eC2318f3dCF7e",
+		98866:    "0x222365EF19F7947e5484218551B56bb3965Aa7aF",
+		5042002:  "0x3600000000000000000000000000000000000000",
+		11142220: "0x01C5C0122039549AD1493B8220cABEdD739BC44E",
+	}},
+	{"MegaUSD", "MegaUSD", "1", 18, map[uint64]string{4326: "0xFAfDdbb3FC7688494971a79cc65DCa3EF82079E7"}},
+	{"USDT0", "USDT0", "1", 6, map[uint64]string{
+		988:  "0x779Ded0c9e1022225f8E0630b35a9b54bE713736",
+		2201: "0x78Cf24370174180738C5B8E352B6D14c83a6c9A9",
+	}},
+	{"USDs", "Sperax USD", "1", 18, map[uint64]string{42161: "0xD74f5255D557944cf7Dd0E45FF521520002D5748"}},
+	{"mUSD", "Mezo USD", "1", 18, map[uint64]string{
+		31611: "0x118917a40FAF1CD7a13dB0Ef56C86De7973Ac503",
+		31612: "0xdD468A1DDc392dcdbEf6db6e34E89AA338F9F186",
+	}},
+	{"SBC", "Stable Coin", "1", 6, map[uint64]string{
+		72344:  "0x33ad9e4BD16B69B5BFdED37D8B5D9fF9aba014Fb",
+		723487: "0x33ad9e4BD16B69B5BFdED37D8B5D9fF9aba014Fb",
+	}},
+	{"USDC.e", "USDC.e", "2", 6, map[uint64]string{36900: "0x9cb8142aEBBcdc60AF7c97Af897A67A8f3CA71C2"}},
+	{"USDC.e", "Bridged USDC", "2", 6, map[uint64]string{
+		181228: "0x401eCb1D350407f13ba348573E5630B83638E30D",
+		190415: "0x401eCb1D350407f13ba348573E5630B83638E30D",
+	}},
+	{"USDC", "USDC", "1", 6, map[uint64]string{38833: "0xA5b8BF902b2844dA17d4506cc827F7F1681735E7"}},
+	{"USDT0", "USD₮0", "1", 6, map[uint64]string{14: "0xe7cd86e13AC4309349F30B3435a9d337750fC82D"}},
+	{"USDT", "Tether USD", "1", 6, map[uint64]string{42220: "0x48065fbBE25f71C9282ddf5e1cD6D6A887483D5e"}},
+	{"USAT", "Tether America USD", "1", 6, map[uint64]string{42220: "0xD2ab3C9A02DBBAB236BfEC45D1d755DF4267F771"}},
+	{"USDG", "Global Dollar", "1", 6, map[uint64]string{4663: "0x5fc5360D0400a0Fd4f2af552ADD042D716F1d168"}},
+	{"USDC.e", "Bridged USDC (Stargate)", "2", 6, map[uint64]string{43111: "0xad11a8BEb98bbf61dbb1aa0F6d6F2ECD87b35afA"}},
+	{"USDC.e", "USDC.e", "1", 6, map[uint64]string{743111: "0xD47971C7F5B1067d25cd45d30b2c9eb60de96443"}},
+}
+
+const solanaDecimals = 6
+
+// solanaTokens holds each mint on mainnet, and the one that devnet and testnet share.
+var solanaTokens = []struct{ symbol, mainnet, test string }{
+	{"USDC", "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", "4zMMC9srt5Ri5X14GAgXhaHii3GnPAEERYPJgZJDncDU"},
+	{"USDT", "Es9vMFrzaCERmJfrF4H2FYD4KCoNkY11McCe8BenwNYB", ""},
+	{"CASH", "CASHx9KJUStyftLFWGvEVf59SGeG9sh5FfcnZMVPCASH", ""},
+	{"USDG", "2u1tszSeqZ3qBWF3uNGPFc8TzMk2tdiwknnRMWGWjGWH", "4F6PM96JJxngmHnZLBh9n58RH4aTVNWvDs2nuwrT5BP7"},
+	{"PYUSD", "2b1kV6DkPAnxd5ixfnxCpjxmKwqjjaYmCZfHsFu24GXo", "CXk2AMBfi3TwaEL2468s6zP8xq9NxTXjp9gjMgzeUynM"},
+}
