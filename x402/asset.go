@@ -32,14 +32,13 @@ func (a Asset) Value(atomic *uint256.Int) decision.Money {
 // token is an asset, with what checking a signature needs worked out once.
 type token struct {
 	Asset
-	chainID        uint64
-	contract       common.Address
-	ownDomain      eip712.Domain
-	identityPrefix string
+	chainID   uint64
+	contract  common.Address
+	ownDomain eip712.Domain
 }
 
 func newToken(a Asset) *token {
-	t := &token{Asset: a, chainID: a.Network.ChainID(), identityPrefix: string(a.Network) + "/" + a.Address + "/"}
+	t := &token{Asset: a, chainID: a.Network.ChainID()}
 	if t.chainID != 0 {
 		t.contract = common.HexToAddress(a.Address)
 		t.ownDomain = eip712.NewDomain(a.Name, a.Version, t.chainID, t.contract)

@@ -30,8 +30,20 @@ func readAuthorization(payload object) *authorization {
 // check proves the message as one of a kind in a domain, and fills in all but the payees.
 func (a *authorization) check(ctx context.Context, c *claim, t *Terms, domain eip712.Domain, kind eip712.Type) error {
 	t.Method, t.Payer, t.Amount, t.Expiry, t.Nonce = MethodEIP3009, canonical(a.from), a.value, expiryAt(&a.validBefore), a.nonce
-	t.Identity = c.token.identityPrefix + t.Payer + "/" + hexutil.Encode(a.nonce[:])
+	t.Identity = c.identity(c.token.Address, t.Payer, hexutil.Encode(a.nonce[:]))
 	t.Digest = domain.Digest(kind.Hash(eip712.Address(a.from), eip712.Address(a.to),
 		a.value.Bytes32(), a.validAfter.Bytes32(), a.validBefore.Bytes32(), a.nonce))
 	return c.checkSignature(ctx, a.from, t.Digest, a.signature)
+}
+
+// checkCollection proves a message that only a scheme's collector contract can cash.
+func (a *authorization) checkCollection(ctx context.Context, c *claim, t *Terms, collector common.Address) error {
+	t.Via = canonical(collector)
+	if err := a.check(ctx, c, t, c.token.domain(c.offer), eip712.Receive); err != nil {
+		return err
+	}
+	if a.to != collector {
+		return mismatch("The signed recipient is %s, but it must be the scheme's contract, %s.", canonical(a.to), t.Via)
+	}
+	return nil
 }

@@ -4,31 +4,95 @@ import (
 	"context"
 	"time"
 
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
-func quoteExact(o *Offer, t *Terms) error {
-	if (o.extra.method != "" && o.extra.method != MethodEIP3009) || o.extra.name == "GatewayWalletBatched" {
-		return unsupported("The transfer method %s is not supported.", quoted(o.extra.method))
+const (
+	gatewayName        = "GatewayWalletBatched"
+	gatewayMinValidity = 604900 * time.Second
+)
+
+var (
+	gatewayMainnets = common.HexToAddress("0x77777777Dcc4d5A8B6E418Fd04D8997ef11000eE")
+	gatewayTestnets = common.HexToAddress("0x0077777d7EBA4688BDeF3E311b846F25870A19B9")
+)
+
+// MinValidity is the shortest life that a payment by this method can have:
+// a little over a week for Circle Gateway, and zero for the others.
+func (t Terms) MinValidity() time.Duration {
+	if t.Method == MethodGateway {
+		return gatewayMinValidity
 	}
-	t.Method = MethodEIP3009
+	return 0
+}
+
+func quoteExact(o *Offer, t *Terms) (err error) {
+	if o.extra.name == gatewayName {
+		t.Method = MethodGateway
+		_, err = o.gateway()
+		return err
+	}
+	t.Method, err = o.transferMethod()
+	return err
+}
+
+// transferMethod is how an offer asks for EVM tokens to be moved.
+func (o *Offer) transferMethod() (string, error) {
+	switch o.extra.method {
+	case "", MethodEIP3009:
+		return MethodEIP3009, nil
+	case MethodPermit2:
+		return MethodPermit2, nil
+	}
+	return "", unsupported("The transfer method %s is not supported: only eip3009 and permit2 are.", quoted(o.extra.method))
+}
+
+// gateway returns the contract of a Circle Gateway offer. Circle's client would sign for any that the seller names.
+func (o *Offer) gateway() (common.Address, error) {
+	contract, err := o.evmAddress("verifyingContract", o.extra.verifyingContract)
+	if err == nil && contract != gatewayMainnets && contract != gatewayTestnets {
+		err = unsupported("The contract %s is not one of Circle Gateway's.", canonical(contract))
+	}
+	return contract, err
+}
+
+// checkGatewayAsset exists because a Gateway signature names no token. It moves
+// USDC, so pricing it as whatever else the offer claims could count a fortune as dust.
+func checkGatewayAsset(a Asset) error {
+	const usdcDecimals = 6
+	if a.Symbol != "USDC" || a.Decimals != usdcDecimals {
+		return mismatch("Circle Gateway moves USDC, but the asset is given as %s.", a.Address)
+	}
 	return nil
 }
 
-// MinValidity is the shortest life that the method accepts.
-func (t Terms) MinValidity() time.Duration { return 0 }
-
+// readExact goes by the payload, as facilitators do, and not by the offer's method.
 func readExact(payload object) proof {
 	if payload.has("permit2Authorization") {
-		payload.fail(unsupported("Permit2 is not supported."))
+		return readProxyPermit(payload, false)
 	}
 	return transfer{readAuthorization(payload)}
 }
 
-// transfer is `exact` by EIP-3009.
+// transfer is `exact` by an EIP-3009 message, to the token or to Circle Gateway.
 type transfer struct{ *authorization }
 
 func (p transfer) verify(ctx context.Context, c *claim, t *Terms) error {
 	t.Payees = []string{canonical(p.to)}
-	return p.check(ctx, c, t, c.token.domain(c.offer), eip712.Transfer)
+	if c.offer.extra.name != gatewayName {
+		return p.check(ctx, c, t, c.token.domain(c.offer), eip712.Transfer)
+	}
+	contract, err := c.offer.gateway()
+	if err != nil {
+		return err
+	}
+	if err := p.check(ctx, c, t, eip712.NewDomain(gatewayName, "1", c.token.chainID, contract), eip712.Transfer); err != nil {
+		return err
+	}
+	t.Method, t.Via = MethodGateway, canonical(contract)
+	t.Identity = c.identity(t.Via, t.Payer, hexutil.Encode(p.nonce[:]))
+	return checkGatewayAsset(t.Asset)
 }

@@ -122,7 +122,7 @@ func ReadSettlement(h http.Header) (Settlement, bool) {
 
 // readSettlement keeps only what is safe to record: a seller may echo the signature anywhere.
 func readSettlement(v rawjson.Value) (Settlement, bool) {
-	const maxTransactionBytes, maxReasonBytes = 88, 256 // a Solana transaction id is the longest
+	const maxTransactionBytes = 88 // a Solana transaction id is the longest
 	o := (&reading{subject: "settlement"}).open(v)
 	success := o.get("success").Kind()
 	s := Settlement{Success: success == 't'}
@@ -130,7 +130,7 @@ func readSettlement(v rawjson.Value) (Settlement, bool) {
 		s.Transaction = id
 	}
 	if reason := o.text("errorReason"); reason != "" {
-		s.ErrorReason = clip(withoutSecrets(clip(reason, 2*maxReasonBytes)), maxReasonBytes)
+		s.ErrorReason = withoutSecrets(reason)
 	}
 	if amount, ok := decimal(o.text("amount")); ok {
 		s.Amount = amount.Dec()

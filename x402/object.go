@@ -39,8 +39,6 @@ func (r *reading) open(v rawjson.Value) object {
 	return o
 }
 
-func (o object) present() bool { return o.members != nil }
-
 func (o object) faultf(key, problem string) {
 	if o.err == nil {
 		o.err = malformed("The %s's field %q %s.", o.subject, key, problem)

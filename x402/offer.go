@@ -2,11 +2,10 @@ package x402
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/x402/internal/rawjson"
@@ -108,7 +107,11 @@ func (r *Reader) Quote(o Offer, now time.Time) (Terms, error) {
 	if err != nil {
 		return Terms{}, err
 	}
-	t.Asset = token.Asset
+	if t.Asset = token.Asset; t.Method == MethodGateway {
+		if err := checkGatewayAsset(t.Asset); err != nil {
+			return Terms{}, err
+		}
+	}
 	if o.Network.family() == familyEVM {
 		t.Expiry, err = o.expiry(now, t.MinValidity())
 	}
@@ -148,6 +151,18 @@ func (o *Offer) address(key, text string) (string, error) {
 	return address, nil
 }
 
+func (o *Offer) evmAddress(key, text string) (common.Address, error) {
+	address, err := o.address(key, text)
+	return common.HexToAddress(address), err
+}
+
+// delegate adds to the terms a party that the offer's `extra` must name.
+func (o *Offer) delegate(t *Terms, key, text string) error {
+	address, err := o.address(key, text)
+	t.Delegates = append(t.Delegates, address)
+	return err
+}
+
 func (o *Offer) expiry(now time.Time, atLeast time.Duration) (time.Time, error) {
 	const v1Default, v2Default = "60", "300"
 	text := cmp.Or(o.timeout, v2Default)
@@ -160,53 +175,4 @@ func (o *Offer) expiry(now time.Time, atLeast time.Duration) (time.Time, error) 
 	}
 	seconds = min(max(seconds, atLeast.Seconds()), lastSecond)
 	return expiryAt(uint256.NewInt(uint64(max(float64(now.Unix())+seconds, 0)))), nil
-}
-
-// difference is how signed terms depart from an offer. A higher closeness means that more agreed before it.
-type difference struct {
-	closeness               int
-	field, signed, expected string
-}
-
-// compare returns nil if t answers the offered terms.
-func compare(t, offered *Terms) *difference {
-	switch {
-	case t.Asset.Network != offered.Asset.Network:
-		return &difference{1, "network", string(t.Asset.Network), string(offered.Asset.Network)}
-	case t.Scheme != offered.Scheme:
-		return &difference{2, "scheme", t.Scheme, offered.Scheme}
-	case t.Asset.Address != offered.Asset.Address:
-		return &difference{3, "asset", t.Asset.Address, quoted(offered.Asset.Address)}
-	case !slices.Equal(t.Payees, offered.Payees):
-		return &difference{4, "payee", list(t.Payees), list(offered.Payees)}
-	case t.Amount != offered.Amount:
-		return &difference{5, "amount", t.Amount.Dec(), offered.Amount.Dec()}
-	case !slices.Equal(t.Delegates, offered.Delegates):
-		return &difference{6, "settling party", list(t.Delegates), list(offered.Delegates)}
-	}
-	return nil
-}
-
-func list(addresses []string) string { return cmp.Or(strings.Join(addresses, " and "), "nobody") }
-
-// Match finds the offer that signed terms answer. If there is none, the refusal says how the closest differs.
-func (c *Challenge) Match(t Terms) (Offer, error) {
-	var closest *difference
-	for i := range c.Offers {
-		offered, err := c.Offers[i].terms()
-		if err != nil {
-			continue
-		}
-		d := compare(&t, &offered)
-		if d == nil {
-			return c.Offers[i], nil
-		}
-		if closest == nil || d.closeness > closest.closeness {
-			closest = d
-		}
-	}
-	if closest == nil {
-		return Offer{}, mismatch("The seller made no readable offer that this payment could answer.")
-	}
-	return Offer{}, mismatch("The signed %s is %s, but the seller's offer says %s.", closest.field, closest.signed, closest.expected)
 }

@@ -16,8 +16,9 @@ type Payment struct {
 	Scheme  string
 	Network Network
 
-	accepted *Offer // nil in v1
-	proof    proof
+	accepted  *Offer // nil in v1
+	proof     proof
+	approvals []approval
 }
 
 // String keeps the signature out of logs.
@@ -69,8 +70,11 @@ func ParsePayment(jsonText []byte) (*Payment, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.Version == 1 && p.Scheme != SchemeExact {
+		return nil, unsupported("The scheme %s is not supported in x402 version 1.", quoted(p.Scheme))
+	}
 	requireOneInstrument(payload)
-	p.proof = s.read(payload)
+	p.proof, p.approvals = s.read(payload), readApprovals(root.open(root.get("extensions")))
 	if root.err != nil {
 		return nil, root.err
 	}
@@ -99,25 +103,30 @@ func readEnvelope(root object) *Payment {
 
 // instrumentKeys are the members of a payload that can each move money alone.
 var instrumentKeys = []string{
-	"authorization", "permit2Authorization", "voucher", "transaction", "openTransaction", "permissionContext",
+	"authorization", "permit2Authorization", "voucher", "transaction", "openTransaction", "permissionContext", "claims",
 }
 
 // requireOneInstrument refuses a payload that leaves a facilitator the choice of what to cash.
 func requireOneInstrument(payload object) {
-	first := ""
-	for _, key := range instrumentKeys {
-		switch {
-		case payload.get(key).Raw == nil:
-		case first == "":
-			first = key
-		default:
-			payload.fail(malformed("The payment holds both %q and %q, and a facilitator could cash either.", first, key))
-		}
-	}
+	first := requireAtMostOne(payload, instrumentKeys...)
 	if payload.has("deposit") && first != "voucher" && first != "openTransaction" {
 		payload.faultf("deposit", "does not belong to this kind of payment")
 	}
 	if first == "permissionContext" {
 		payload.fail(unsupported("An ERC-7710 delegation is not supported: no limit can be read from it."))
 	}
+}
+
+// requireAtMostOne returns which of the keys an object has.
+func requireAtMostOne(o object, keys ...string) (found string) {
+	for _, key := range keys {
+		switch {
+		case !o.has(key):
+		case found == "":
+			found = key
+		default:
+			o.fail(malformed("The payment holds both %q and %q, and a facilitator could cash either.", found, key))
+		}
+	}
+	return found
 }

@@ -47,8 +47,11 @@ func clip(text string, limit int) string {
 // longEncoded matches more encoded bytes in a row than a hash has.
 var longEncoded = regexp.MustCompile(`[0-9A-Za-z+/]{80,}`)
 
-// withoutSecrets cuts out of a seller's text whatever could be a signature or a payment that it echoes.
-func withoutSecrets(text string) string { return longEncoded.ReplaceAllLiteralString(text, "…") }
+// withoutSecrets shortens a stranger's text, and cuts out whatever could be a signature or a payment that it echoes.
+func withoutSecrets(text string) string {
+	const maxBytes = 256
+	return clip(longEncoded.ReplaceAllLiteralString(clip(text, 16*maxBytes), "…"), maxBytes)
+}
 
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[*decision.Refusal](err)

@@ -15,19 +15,24 @@ const (
 )
 
 // checkSignature proves that a key, or else a smart wallet, at signer stands behind digest.
-func (c *claim) checkSignature(_ context.Context, signer common.Address, digest [32]byte, signature []byte) error {
+func (c *claim) checkSignature(ctx context.Context, signer common.Address, digest [32]byte, signature []byte) error {
 	if signedByKey(signer, digest, signature) {
 		return nil
+	}
+	if c.reader.Chains != nil {
+		if chain := c.reader.Chains(c.token.Network); chain != nil {
+			return c.askWallet(ctx, chain, signer, digest, signature)
+		}
 	}
 	if len(signature) > plainSignatureBytes {
 		return decision.Refuse(decision.SignatureUnverifiable,
 			"The signature is a smart wallet's, which only the chain can check. The operator can set the rpc option for %s.", c.token.Network)
 	}
-	return notSignedBy(signer)
+	return notSignedBy(canonical(signer))
 }
 
-func notSignedBy(signer common.Address) error {
-	return badSignature("The signature was not made by %s for these terms.", canonical(signer))
+func notSignedBy(signer string) error {
+	return badSignature("The signature was not made by %s for these terms.", signer)
 }
 
 // signedByKey accepts a high s, and a v of 0 or 1. Tokens refuse those forms, but

@@ -56,6 +56,12 @@ type Terms struct {
 	// Nonce is the key under which the chain records use: the EIP-3009 or
 	// Permit2 nonce, or the SHA-256 of a Solana message. A voucher has none.
 	Nonce [32]byte
+	// Via is the contract or Solana account that the signature hands the tokens to
+	// on their way to the payees. It is empty for a plain EIP-3009 transfer, and for an offer.
+	Via string
+	// Channel is set for batch-settlement alone. Amount is then the deposit, or a bare voucher's total.
+	Channel    *Channel
+	Allowances []Allowance
 }
 
 // Value is Amount in dollars, rounded up.

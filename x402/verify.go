@@ -2,6 +2,7 @@ package x402
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/safe4-proxy/safe4/decision"
@@ -28,10 +29,27 @@ type claim struct {
 	token  *token
 }
 
+// identity names a nonce among those that a contract keeps for an owner.
+func (c *claim) identity(contract, owner, nonce string) string {
+	return string(c.token.Network) + "/" + contract + "/" + owner + "/" + nonce
+}
+
+func (c *claim) checkAsset(signed string) error {
+	if signed != c.token.Address {
+		return mismatch("The signed asset is %s, but the payment is given as one in %s.", signed, c.token.Address)
+	}
+	return nil
+}
+
 type schemeKey struct{ family, name string }
 
 var schemes = map[schemeKey]scheme{
-	{familyEVM, SchemeExact}: {quoteExact, readExact},
+	{familyEVM, SchemeExact}:       {quoteExact, readExact},
+	{familyEVM, SchemeUpto}:        {quoteUpto, readUpto},
+	{familyEVM, SchemeAuthCapture}: {quoteAuthCapture, readAuthCapture},
+	{familyEVM, SchemeBatch}:       {quoteBatch, readBatch},
+	{familySolana, SchemeExact}:    {quoteSolanaExact, readSolanaExact},
+	{familySolana, SchemeUpto}:     {quoteSolanaUpto, readSolanaUpto},
 }
 
 func schemeFor(name string, network Network) (scheme, error) {
@@ -74,7 +92,11 @@ func (r *Reader) verifyAs(ctx context.Context, p *Payment, o *Offer) (Terms, err
 		return Terms{}, err
 	}
 	t := Terms{Version: p.Version, Scheme: p.Scheme, Asset: token.Asset}
-	if err := p.proof.verify(ctx, &claim{reader: r, offer: o, token: token}, &t); err != nil {
+	c := &claim{reader: r, offer: o, token: token}
+	if err := p.proof.verify(ctx, c, &t); err != nil {
+		return Terms{}, err
+	}
+	if err := c.checkApprovals(ctx, p.approvals, &t); err != nil {
 		return Terms{}, err
 	}
 	return t, nil
@@ -85,10 +107,10 @@ func (r *Reader) verifyV1(ctx context.Context, p *Payment, hint *Challenge) (Ter
 	var first error
 	for _, o := range r.candidates(p, hint) {
 		t, err := r.verifyAs(ctx, p, &o)
-		if err == nil || !isRefusal(err) {
+		if !isRefusal(err) {
 			return t, err
 		}
-		if first == nil {
+		if first == nil || explains(err) > explains(first) {
 			first = err
 		}
 	}
@@ -99,12 +121,24 @@ func (r *Reader) verifyV1(ctx context.Context, p *Payment, hint *Challenge) (Ter
 	return Terms{}, first
 }
 
+// explains ranks the refusals of v1's guesses: a wrong guess causes the first two kinds by itself.
+func explains(err error) int {
+	switch refusal, _ := errors.AsType[*decision.Refusal](err); refusal.Code {
+	case decision.SignatureInvalid, decision.AssetUnknown:
+		return 0
+	default:
+		return 1
+	}
+}
+
 // candidates lists the seller's offers of the payment's kind, then the network's other assets.
 func (r *Reader) candidates(p *Payment, hint *Challenge) []Offer {
 	const maxHinted = 8 // each costs a signature check, and the seller chooses how many there are
 	var offers []Offer
 	add := func(o Offer) {
-		if !slices.ContainsFunc(offers, func(seen Offer) bool { return seen.Asset == o.Asset && seen.extra == o.extra }) {
+		if !slices.ContainsFunc(offers, func(seen Offer) bool {
+			return seen.Asset == o.Asset && seen.extra == o.extra && (seen.PayTo == o.PayTo || !p.NeedsChallenge())
+		}) {
 			offers = append(offers, o)
 		}
 	}

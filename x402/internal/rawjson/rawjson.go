@@ -19,9 +19,8 @@ type Value struct {
 
 // Member is one key of an object, with its value.
 type Member struct {
-	Name      []byte // with escapes resolved
-	NameStart int    // offset of the key's opening quote in the document
-	Value     Value
+	Name  []byte // with escapes resolved
+	Value Value
 }
 
 var (
@@ -87,7 +86,7 @@ func (v Value) Members() iter.Seq[Member] {
 		for at := skipSpace(v.Raw, 1); v.Raw[at] == '"'; {
 			nameEnd := skipString(v.Raw, at)
 			value, next := v.child(skipSpace(v.Raw, skipSpace(v.Raw, nameEnd)+1))
-			if !yield(Member{Name: unquote(v.Raw[at:nameEnd]), NameStart: v.Start + at, Value: value}) {
+			if !yield(Member{Name: unquote(v.Raw[at:nameEnd]), Value: value}) {
 				return
 			}
 			at = next
