@@ -1,0 +1,93 @@
+package x402
+
+import (
+	"bytes"
+	"io"
+)
+
+// maxEventBytes fits a message with two copies of the largest challenge.
+const maxEventBytes = 3 * MaxChallengeBytes
+
+// EditEvents is [EditMessages] for a text/event-stream. Each event is returned as soon as it
+// is whole. Edit sees only events of which [MayConcernPayment] is true. One over 3 MiB passes unread.
+func EditEvents(stream io.Reader, edit func(message []byte) []byte) io.Reader {
+	return &eventEditor{source: stream, edit: edit}
+}
+
+type eventEditor struct {
+	source io.Reader
+	edit   func([]byte) []byte
+	err    error
+
+	event     []byte // so far
+	midLine   bool
+	afterCR   bool
+	oversized bool
+	ready     bytes.Buffer
+}
+
+func (e *eventEditor) Read(p []byte) (int, error) {
+	for e.ready.Len() == 0 && e.err == nil && len(p) > 0 {
+		var n int
+		n, e.err = e.source.Read(p)
+		e.split(p[:n])
+		if e.err != nil || len(e.event) > maxEventBytes || e.oversized {
+			e.ready.Write(e.event)
+			e.oversized, e.event = e.oversized || len(e.event) > 0, e.event[:0]
+		}
+	}
+	if e.ready.Len() == 0 {
+		return 0, e.err
+	}
+	return e.ready.Read(p)
+}
+
+// split ends an event at each blank line. Lines end in CR, LF or both.
+func (e *eventEditor) split(piece []byte) {
+	start := 0
+	for i, c := range piece {
+		secondHalf := c == '\n' && e.afterCR
+		e.afterCR = c == '\r'
+		switch {
+		case c != '\r' && c != '\n':
+			e.midLine = true
+		case secondHalf && (len(e.event) > 0 || start < i || e.oversized):
+		case e.midLine:
+			e.midLine = false
+		default:
+			e.finish(append(e.event, piece[start:i+1]...))
+			start = i + 1
+		}
+	}
+	e.event = append(e.event, piece[start:]...)
+}
+
+func (e *eventEditor) finish(event []byte) {
+	e.event = event[:0]
+	if !e.oversized && MayConcernPayment(event) {
+		event = editEvent(event, e.edit)
+	}
+	e.oversized = false
+	e.ready.Write(event)
+}
+
+// editEvent keeps the event's other fields, such as its id, and writes edited data after them.
+func editEvent(event []byte, edit func([]byte) []byte) []byte {
+	isBreak := func(r rune) bool { return r == '\r' || r == '\n' }
+	var data, rewritten []byte
+	for line := range bytes.FieldsFuncSeq(event, isBreak) {
+		if value, isData := bytes.CutPrefix(line, []byte("data:")); isData {
+			data = append(append(data, bytes.TrimPrefix(value, []byte(" "))...), '\n')
+		} else {
+			rewritten = append(append(rewritten, line...), '\n')
+		}
+	}
+	edited := EditMessages(data, edit)
+	if edited == nil {
+		return event
+	}
+	for line := range bytes.FieldsFuncSeq(edited, isBreak) {
+		rewritten = append(append(append(rewritten, "data: "...), line...), '\n')
+	}
+	return append(rewritten, event[len(event)-1]) // the same ending, in case an LF is still to follow a CR
+}

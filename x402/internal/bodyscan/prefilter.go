@@ -1,0 +1,134 @@
+package bodyscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// mayHold is a quick test that is true of every text in which the scanner would
+// find something. Such a text spells a telltale word, or hides one behind an escape or in base64.
+func mayHold(text []byte) bool {
+	return hasTelltale(text) || hasNeedlessEscape(text) || hasEncodedJSON(text)
+}
+
+// The start of each telltale word is long enough to cover one of the grams that are sampled at every stride.
+const (
+	gramBytes     = 4
+	stride        = 8
+	telltaleBytes = stride + gramBytes - 1
+	bucketBits    = 13
+	lowerCase     = 0x20 // set in every byte compared, which can only add matches
+)
+
+// sighting is one way for a sampled gram to be part of a telltale.
+type sighting struct {
+	gram   uint32
+	offset int
+	word   string
+}
+
+// sightings is a hash table by gram. Its index is small enough to stay in the processor's nearest cache.
+var sightings = func() (table struct {
+	index   [1 << bucketBits]uint16
+	buckets [][]sighting
+},
+) {
+	table.buckets = make([][]sighting, 1) // index 0 means none
+	for _, word := range telltales() {
+		for offset := range stride {
+			gram := gramAt([]byte(word[offset:]))
+			slot := &table.index[bucketOf(gram)]
+			if *slot == 0 {
+				*slot = uint16(len(table.buckets))
+				table.buckets = append(table.buckets, nil)
+			}
+			table.buckets[*slot] = append(table.buckets[*slot], sighting{gram, offset, word})
+		}
+	}
+	return table
+}()
+
+func telltales() []string {
+	words := []string{sponsoredPrefix}
+	for name, k := range keys {
+		if k.telltale() {
+			words = append(words, name)
+		}
+	}
+	for name := range methods {
+		words = append(words, name)
+	}
+	for i, word := range words {
+		words[i] = (word + `"`)[:telltaleBytes] // the shortest need their closing quote
+	}
+	slices.Sort(words)
+	return slices.Compact(words)
+}
+
+func gramAt(text []byte) uint32 { return binary.LittleEndian.Uint32(text) | lowerCase*0x01010101 }
+
+func bucketOf(gram uint32) uint32 { return gram * 0x9e3779b1 >> (32 - bucketBits) }
+
+func hasTelltale(text []byte) bool {
+	for rest := text; len(rest) >= gramBytes; rest = rest[min(stride, len(rest)):] {
+		gram := gramAt(rest)
+		if bucket := sightings.index[bucketOf(gram)]; bucket != 0 && confirm(text, len(text)-len(rest), gram, bucket) {
+			return true
+		}
+	}
+	return false
+}
+
+func confirm(text []byte, at int, gram uint32, bucket uint16) bool {
+	for _, s := range sightings.buckets[bucket] {
+		if start := at - s.offset; s.gram == gram && start >= 0 && startsWith(text[start:], s.word) {
+			return true
+		}
+	}
+	return false
+}
+
+func startsWith(text []byte, word string) bool {
+	for i := range len(word) {
+		if i == len(text) || text[i]|lowerCase != word[i]|lowerCase {
+			return false
+		}
+	}
+	return true
+}
+
+// hasNeedlessEscape looks for an escaped character of a word or a run. Every backslash
+// is tried, since one that is itself escaped starts an escape in the next layer.
+func hasNeedlessEscape(text []byte) bool {
+	for {
+		at := bytes.IndexByte(text, '\\')
+		if at < 0 || at == len(text)-1 {
+			return false
+		}
+		switch text = text[at:]; text[1] {
+		case '/':
+			return true
+		case 'u':
+			if r, ok := unicodeEscape(text); ok && (r == '.' || r == '\\' || r == 'ſ' || (r < 0x80 && inRun[r] == 1)) {
+				return true
+			}
+		}
+		text = text[1:]
+	}
+}
+
+func hasEncodedJSON(text []byte) bool {
+	for {
+		start, end := findLongRun(text)
+		if start == end {
+			return false
+		}
+		run := text[start:end]
+		// After a backslash, the run's first characters are the rest of an escape.
+		if opensJSON(run) || (start > 0 && text[start-1] == '\\' && (opensJSON(run[1:]) || opensJSON(run[unicodeEscapeBytes-1:]))) {
+			return true
+		}
+		text = text[end:]
+	}
+}
