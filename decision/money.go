@@ -100,6 +100,12 @@ func (m Money) Sub(other Money) Money {
 // Exceeds reports whether m is more than other.
 func (m Money) Exceeds(other Money) bool { return m.attodollars.Gt(&other.attodollars) }
 
+// Max returns the larger of m and other.
+func (m Money) Max(other Money) Money { return m.Add(other.Sub(m)) }
+
+// Min returns the smaller of m and other.
+func (m Money) Min(other Money) Money { return m.Sub(m.Sub(other)) }
+
 // IsZero reports whether m is no money at all.
 func (m Money) IsZero() bool { return m.attodollars.IsZero() }
 
@@ -120,14 +126,4 @@ func (m Money) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 func (m *Money) UnmarshalJSON(data []byte) (err error) {
 	*m, err = ParseMoney(strings.Trim(string(data), `"`))
 	return err
-}
-
-// Bytes is the shortest big-endian form of m, for storage.
-func (m Money) Bytes() []byte { return m.attodollars.Bytes() }
-
-// MoneyFromBytes reverses Bytes.
-func MoneyFromBytes(data []byte) Money {
-	var m Money
-	m.attodollars.SetBytes(data)
-	return m
 }

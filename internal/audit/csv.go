@@ -1,0 +1,81 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/safe4-proxy/safe4/decision"
+)
+
+var csvHeader = []string{
+	"sequence_number", "time", "kind", "stage", "agent", "task_id", "decision", "reason_code", "reason",
+	"amount", "network", "payee", "url", "description", "payment_id", "state", "transaction", "previous_hash", "entry_hash",
+}
+
+// csvRow is the part of an entry that a spreadsheet shows.
+type csvRow struct {
+	Link        `json:",inline"`
+	Time        string         `json:"time"`
+	Kind        string         `json:"kind"`
+	Stage       string         `json:"stage"`
+	Agent       string         `json:"agent"`
+	TaskID      string         `json:"task_id"`
+	Decision    string         `json:"decision"`
+	ReasonCode  string         `json:"reason_code"`
+	Reason      string         `json:"reason"`
+	Facts       decision.Facts `json:"facts"`
+	PaymentID   string         `json:"payment_id"`
+	State       string         `json:"state"`
+	Transaction string         `json:"transaction"`
+}
+
+// CSV writes entries as rows for a spreadsheet. Only JSON Lines can be verified.
+type CSV struct{ rows *csv.Writer }
+
+// NewCSV starts a table.
+func NewCSV(to io.Writer) *CSV {
+	table := &CSV{csv.NewWriter(to)}
+	_ = table.rows.Write(csvHeader) // the writer keeps the error for Flush
+	return table
+}
+
+// Add writes one entry.
+func (c *CSV) Add(line []byte) error {
+	var row csvRow
+	if err := json.Unmarshal(line, &row); err != nil {
+		return fmt.Errorf("reading an audit entry: %w", err)
+	}
+	payment, amount := row.Facts.Payment, ""
+	if payment.Source != "" {
+		amount = payment.Amount.String()
+	}
+	cells := []string{
+		strconv.FormatUint(row.Sequence, 10), row.Time, row.Kind, row.Stage, row.Agent, row.TaskID, row.Decision, row.ReasonCode, row.Reason,
+		amount, payment.Network, strings.Join(payment.Payees, " "), row.Facts.Request.URL, row.Facts.Seller.Description,
+		cmp.Or(row.PaymentID, payment.Identity), row.State, row.Transaction, row.PreviousHash, row.Hash,
+	}
+	for i, cell := range cells {
+		cells[i] = inertCell(cell)
+	}
+	return c.rows.Write(cells)
+}
+
+// Flush ends the table.
+func (c *CSV) Flush() error {
+	c.rows.Flush()
+	return c.rows.Error()
+}
+
+// inertCell keeps a spreadsheet from running a seller's text as a formula.
+func inertCell(text string) string {
+	if start := strings.TrimSpace(text); start != "" && (strings.ContainsRune("=+-@", rune(start[0])) || strings.ContainsRune("\t\r", rune(text[0]))) {
+		return "'" + text
+	}
+	return text
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/netguard"
+	"github.com/safe4-proxy/safe4/x402"
+)
+
+const anyPayee = "any"
+
+// Services finds the operator's entry for a destination.
+type Services struct {
+	all []serviceRule
+	// byHost is keyed by a host or *.domain, with no port.
+	byHost map[string][]serviceRule
+}
+
+type serviceRule struct {
+	Host, Prefix string
+	Facts        decision.Service
+}
+
+func compileServices(entries []Service) (Services, error) {
+	services := Services{byHost: map[string][]serviceRule{}}
+	for _, entry := range entries {
+		rule, err := entry.compile()
+		name := hostOf(rule.Host)
+		if err == nil && slices.ContainsFunc(services.byHost[name], func(other serviceRule) bool { return other.Facts.Name == rule.Facts.Name }) {
+			err = errors.New("it is defined twice: merge the two blocks")
+		}
+		if err != nil {
+			return Services{}, entry.Source.Blame(fmt.Errorf("service %s: %w", entry.Match, err))
+		}
+		services.all, services.byHost[name] = append(services.all, rule), append(services.byHost[name], rule)
+	}
+	for _, rules := range services.byHost {
+		slices.SortFunc(rules, func(a, b serviceRule) int {
+			return cmp.Or(len(b.Prefix)-len(a.Prefix), len(b.Host)-len(a.Host))
+		})
+	}
+	return services, nil
+}
+
+func (s Service) compile() (rule serviceRule, err error) {
+	if rule.Host, rule.Prefix, err = netguard.ParseService(s.Match); err != nil {
+		return rule, err
+	}
+	if len(s.Description) > MaxTextBytes {
+		return rule, fmt.Errorf("its description has %d bytes, and the limit is %d", len(s.Description), MaxTextBytes)
+	}
+	rule.Facts = decision.Service{Name: rule.Host + rule.Prefix, Description: s.Description}
+	if s.Category != "" {
+		if rule.Facts.Category, err = ParseCategory(s.Category); err != nil {
+			return rule, err
+		}
+	}
+	payees, err := compileList("pay_to", s.PayTo, ParsePayee)
+	if rule.Facts.AnyPayee = slices.Contains(payees, anyPayee); !rule.Facts.AnyPayee {
+		rule.Facts.PayTo = payees
+	} else if len(payees) > 1 {
+		err = errors.New("pay_to is either any or a list of addresses, not both")
+	}
+	return rule, err
+}
+
+// ParsePayee reads one word of pay_to.
+func ParsePayee(text string) (string, error) {
+	if strings.EqualFold(text, anyPayee) {
+		return anyPayee, nil
+	}
+	return x402.ParseAddress(text)
+}
+
+// Find returns the entry with the longest match for a host:port and a decoded
+// path. If that names no payee, the payee of a shorter match holds.
+func (s *Services) Find(hostPort, path string) decision.Service {
+	var found decision.Service
+	for _, rule := range s.matching(hostPort, path) {
+		if found.Name == "" {
+			found = rule.Facts
+		}
+		if !found.AnyPayee && found.PayTo == nil {
+			found.AnyPayee, found.PayTo = rule.Facts.AnyPayee, rule.Facts.PayTo
+		}
+	}
+	return found
+}
+
+// matching lists the entries for a destination, best first: the longest path,
+// then the most exact host.
+func (s *Services) matching(hostPort, path string) (rules []*serviceRule) {
+	name, _, _ := net.SplitHostPort(hostPort)
+	path = netguard.CleanPath(path)
+	for more := true; more; {
+		candidates := s.byHost[name]
+		for i := range candidates {
+			rule := &candidates[i]
+			if rest, ok := strings.CutPrefix(path, rule.Prefix); ok && (rest == "" || rest[0] == '/') && decision.HostMatches(rule.Host, hostPort) {
+				rules = append(rules, rule)
+			}
+		}
+		_, name, more = strings.Cut(strings.TrimPrefix(name, "*."), ".")
+		name = "*." + name
+	}
+	slices.SortStableFunc(rules, func(a, b *serviceRule) int { return len(b.Prefix) - len(a.Prefix) })
+	return rules
+}
+
+// Overlap names a service that shares a destination with a host pattern, if any does.
+func (s *Services) Overlap(pattern string) (service string, found bool) {
+	for _, rule := range s.all {
+		if covers(pattern, rule.Host) || covers(rule.Host, pattern) {
+			return rule.Facts.Name, true
+		}
+	}
+	return "", false
+}
+
+// covers reports whether a wide pattern takes in some host of a narrow one.
+func covers(wide, narrow string) bool {
+	port := cmp.Or(portOf(narrow), portOf(wide), "443")
+	return decision.HostMatches(wide, net.JoinHostPort(hostOf(narrow), port))
+}
+
+func hostOf(pattern string) string { return (&url.URL{Host: pattern}).Hostname() }
+func portOf(pattern string) string { return (&url.URL{Host: pattern}).Port() }

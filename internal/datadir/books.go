@@ -1,0 +1,139 @@
+package datadir
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/safe4-proxy/safe4/internal/audit"
+	"github.com/safe4-proxy/safe4/internal/store"
+	"github.com/safe4-proxy/safe4/internal/store/badger"
+)
+
+// checkpointEvery is how often a chain that has grown is signed.
+const checkpointEvery = time.Minute
+
+// Books is an open store, with the key that signs its chain.
+type Books struct {
+	Store  *store.Store
+	Signer *audit.Signer
+	dir    Dir
+	log    *slog.Logger
+	// stop ends the signing of checkpoints. It is nil if that never began.
+	stop func()
+}
+
+// Open opens the store for a server, making it if there is none. It refuses one
+// that has lost entries, since that would also have lost spending.
+func (d Dir) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
+	if err := d.Create(); err != nil {
+		return nil, err
+	}
+	books, err := d.open(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	last, err := books.LastCheckpoint()
+	if err == nil {
+		err = books.Store.View(ctx, last.Holds)
+	}
+	if err != nil {
+		_ = books.Close()
+		return nil, fmt.Errorf("the store does not agree with %s: %w. Restore the store; or, to accept the loss, move that file away", d.Path(checkpointFile), err)
+	}
+	books.keepCheckpoints(last.Sequence)
+	return books, nil
+}
+
+// OpenStopped opens the store of a server that is not running, for a command.
+func (d Dir) OpenStopped(ctx context.Context, log *slog.Logger) (*Books, error) {
+	if !d.hasStore() {
+		return nil, fmt.Errorf("%s holds no safe4 store: name the folder of the Caddyfile's data option", d)
+	}
+	books, err := d.open(ctx, log)
+	if errors.Is(err, badger.ErrInUse) {
+		err = fmt.Errorf("%w: stop it, or leave out --data to ask its console", err)
+	}
+	return books, err
+}
+
+func (d Dir) open(ctx context.Context, log *slog.Logger) (*Books, error) {
+	driver, err := badger.Open(d.Path(storeFolder), log)
+	if err != nil {
+		return nil, err
+	}
+	books := &Books{dir: d, log: log}
+	if books.Store, err = store.Open(ctx, driver, log); err != nil {
+		return nil, err
+	}
+	pair, err := d.secret(keyFile, audit.NewKey)
+	if err == nil {
+		books.Signer, err = audit.NewSigner(pair)
+	}
+	if err != nil {
+		return nil, errors.Join(err, books.Close())
+	}
+	return books, nil
+}
+
+// LastCheckpoint reads the checkpoint that the server last kept beside its
+// store. With none, it covers no entry.
+func (b *Books) LastCheckpoint() (audit.Checkpoint, error) {
+	signed, err := os.ReadFile(b.dir.Path(checkpointFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return audit.Checkpoint{}, nil
+	} else if err != nil {
+		return audit.Checkpoint{}, err
+	}
+	return audit.ReadCheckpoint(bytes.NewReader(signed), b.Signer.Key())
+}
+
+// Checkpoint signs the chain's head.
+func (b *Books) Checkpoint(ctx context.Context) (head audit.Link, signed []byte, err error) {
+	err = b.Store.View(ctx, func(snapshot store.Snapshot) (err error) {
+		head, err = audit.Head(snapshot)
+		return err
+	})
+	if err == nil {
+		signed, err = b.Signer.Sign(head)
+	}
+	return head, signed, err
+}
+
+// keepCheckpoints signs the head now and then, and once more at the end. The
+// copy in the log leaves the machine wherever logs are shipped.
+func (b *Books) keepCheckpoints(signedUpTo uint64) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	b.stop = func() { close(stopping); <-stopped }
+	go func() {
+		defer close(stopped)
+		for running := true; running; {
+			select {
+			case <-time.After(checkpointEvery):
+			case <-stopping:
+				running = false
+			}
+			head, signed, err := b.Checkpoint(context.Background())
+			if err == nil && head.Sequence > signedUpTo {
+				b.log.Info("audit checkpoint", "entries", head.Sequence, "checkpoint", string(signed))
+				signedUpTo, err = head.Sequence, b.dir.Write(checkpointFile, signed, 0o600)
+			}
+			if err != nil {
+				b.log.Error("signing an audit checkpoint", "error", err)
+			}
+		}
+	}()
+}
+
+// Close closes the store, once what is queued is on disk.
+func (b *Books) Close() error {
+	if b.stop != nil {
+		b.stop()
+	}
+	return b.Store.Close()
+}

@@ -1,0 +1,162 @@
+// Package badger is the embedded store driver.
+package badger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// MinFreeBytes is the room that a commit needs. Badger writes through sparse
+// memory-mapped files, so on a full disk the process would die instead of
+// getting an error. This much covers its memtables and one compaction.
+const MinFreeBytes = 96 << 20
+
+// ErrInUse means that another process holds the store.
+var ErrInUse = errors.New("the store is in use by a running safe4")
+
+type driver struct {
+	db  *badger.DB
+	dir *os.File
+	// dirSynced is the directory's modification time when it was last synced.
+	dirSynced time.Time
+	freeBytes func(dir string) (uint64, error)
+}
+
+// Open opens the database in dir, and makes it if there is none.
+func Open(dir string, log *slog.Logger) (store.Driver, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(dir) //nolint:gosec // the operator's own data folder
+	if err != nil {
+		return nil, err
+	}
+	d := &driver{dir: folder, freeBytes: freeBytes}
+	if err = d.checkRoom(); err == nil {
+		d.db, err = badger.Open(tuned(dir).WithLogger(logger{log}))
+	}
+	if err != nil {
+		_ = folder.Close()
+		// Badger does not wrap the cause in a way that errors.Is can see.
+		if strings.Contains(err.Error(), "Another process is using this Badger database") {
+			err = ErrInUse
+		}
+		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+	}
+	return d, nil
+}
+
+func tuned(dir string) badger.Options {
+	return badger.DefaultOptions(dir).
+		WithSyncWrites(true).
+		WithDetectConflicts(false). // there is one writer
+		WithMemTableSize(16 << 20).
+		WithNumMemtables(2).
+		// Badger only logs a failed sync of its value log, so keep values out of it.
+		WithValueThreshold(1 << 20).
+		WithValueLogFileSize(16 << 20).
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithNumCompactors(2).
+		WithMetricsEnabled(false)
+}
+
+func (d *driver) Begin(context.Context) (store.DriverTx, error) {
+	return &tx{d, d.db.NewTransaction(true)}, nil
+}
+
+func (d *driver) Snapshot(context.Context) (store.Snapshot, error) {
+	return &tx{d, d.db.NewTransaction(false)}, nil
+}
+
+func (d *driver) Close() error { return errors.Join(d.db.Close(), d.dir.Close()) }
+
+func (d *driver) checkRoom() error {
+	free, err := d.freeBytes(d.dir.Name())
+	if err == nil && free < MinFreeBytes {
+		err = fmt.Errorf("the disk has %d MiB free and the store needs %d MiB", free>>20, MinFreeBytes>>20)
+	}
+	return err
+}
+
+// syncNewFiles makes the names of new log files durable, which Badger does not.
+func (d *driver) syncNewFiles() error {
+	info, err := d.dir.Stat()
+	if err != nil || info.ModTime().Equal(d.dirSynced) || runtime.GOOS == "windows" {
+		return err
+	}
+	if err := d.dir.Sync(); err != nil {
+		return err
+	}
+	d.dirSynced = info.ModTime()
+	return nil
+}
+
+type tx struct {
+	driver *driver
+	txn    *badger.Txn
+}
+
+func (t *tx) Get(key string) ([]byte, error) {
+	item, err := t.txn.Get([]byte(key))
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return item.ValueCopy([]byte{})
+}
+
+func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) error) error {
+	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
+	defer items.Close()
+	for items.Seek([]byte(max(prefix, from))); items.Valid(); items.Next() {
+		item := items.Item()
+		if err := item.Value(func(value []byte) error { return visit(string(item.Key()), value) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) Commit(writes []store.Write) error {
+	if err := t.driver.checkRoom(); err != nil {
+		return err
+	}
+	for _, write := range writes {
+		var err error
+		if write.Value == nil {
+			err = t.txn.Delete([]byte(write.Key))
+		} else {
+			err = t.txn.Set([]byte(write.Key), write.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := t.txn.Commit(); err != nil {
+		return err
+	}
+	return t.driver.syncNewFiles()
+}
+
+func (t *tx) Release() { t.txn.Discard() }
+
+// logger passes on Badger's warnings and drops its chatter.
+type logger struct{ log *slog.Logger }
+
+func (l logger) Errorf(format string, args ...any)   { l.log.Error(fmt.Sprintf(format, args...)) }
+func (l logger) Warningf(format string, args ...any) { l.log.Warn(fmt.Sprintf(format, args...)) }
+func (logger) Infof(string, ...any)                  {}
+func (logger) Debugf(string, ...any)                 {}

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// write is the one writer. While it waits for the disk, the next batch gathers.
+func (s *Store) write() {
+	defer close(s.stopped)
+	tx := &Tx{records: map[string]record{}}
+	var jobs []*job
+	for first := range s.queue {
+		jobs = s.gather(append(jobs[:0], first))
+		for rest := jobs; len(rest) > 0; {
+			rest = s.commit(tx, rest)
+		}
+		clear(jobs)
+	}
+}
+
+// gather adds the jobs that are waiting. A job that nobody waits for lingers,
+// so that it costs no sync of its own.
+func (s *Store) gather(jobs []*job) []*job {
+	if jobs[0].done == nil {
+		linger := time.NewTimer(lingerTime)
+		defer linger.Stop()
+		for jobs[len(jobs)-1].done == nil {
+			select {
+			case next, open := <-s.queue:
+				if !open {
+					return jobs
+				}
+				jobs = append(jobs, next)
+			case <-linger.C:
+				return jobs
+			}
+		}
+	}
+	for range len(s.queue) {
+		jobs = append(jobs, <-s.queue)
+	}
+	return jobs
+}
+
+// commit runs as many jobs as fit in one batch, and returns the rest. Nothing
+// is kept in memory between batches, so after a commit that failed, lost or
+// not, the next batch starts from what the database really holds.
+func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
+	base, err := s.driver.Begin(context.Background())
+	if err != nil {
+		s.finishAll(jobs, fmt.Errorf("the store cannot be reached: %w", err))
+		return nil
+	}
+	defer base.Release()
+	tx.base, tx.size = base, 0
+	defer clear(tx.records)
+
+	applied := make([]*job, 0, len(jobs))
+	for rest = jobs; len(rest) > 0 && tx.size < maxBatchBytes; rest = rest[1:] {
+		next := rest[0]
+		switch err := tx.run(next.work); {
+		case err != nil:
+			s.finish(next, err)
+		case next.peek:
+			tx.rollBack()
+			s.finish(next, nil)
+		default:
+			applied = append(applied, next)
+		}
+	}
+	writes, err := tx.writes()
+	if err == nil && len(writes) > 0 {
+		err = base.Commit(writes)
+	}
+	if err != nil {
+		err = fmt.Errorf("the store cannot commit: %w", err)
+	}
+	s.finishAll(applied, err)
+	return rest
+}
+
+func (s *Store) finishAll(jobs []*job, err error) {
+	for _, done := range jobs {
+		s.finish(done, err)
+	}
+}
+
+func (s *Store) finish(done *job, err error) {
+	if done.done != nil {
+		done.done <- err
+	} else if err != nil {
+		s.log.Error("a queued write was lost", "error", err)
+	}
+}

@@ -1,0 +1,39 @@
+package store
+
+import "context"
+
+// Driver is an ordered key-value database. It holds no rule of safe4's.
+type Driver interface {
+	// Begin starts the one write transaction. No other writer, in any process,
+	// changes the database until it ends.
+	Begin(ctx context.Context) (DriverTx, error)
+	// Snapshot starts a consistent read that blocks no writer.
+	Snapshot(ctx context.Context) (Snapshot, error)
+	Close() error
+}
+
+// Snapshot is the database at one moment.
+type Snapshot interface {
+	// Get returns nil for a key that is not there.
+	Get(key string) ([]byte, error)
+	// Scan visits the keys with the prefix in order, starting at the first that
+	// is not below from. The value is valid only during the visit, and an error
+	// from visit ends the scan and is returned.
+	Scan(prefix, from string, visit func(key string, value []byte) error) error
+	// Release ends the snapshot. It is safe after a commit.
+	Release()
+}
+
+// DriverTx is a snapshot that may be written once.
+type DriverTx interface {
+	Snapshot
+	// Commit applies all the writes or none, and returns nil only once they
+	// are on disk. An error does not prove that nothing was written.
+	Commit(writes []Write) error
+}
+
+// Write sets a key, or deletes it when Value is nil.
+type Write struct {
+	Key   string
+	Value []byte
+}
