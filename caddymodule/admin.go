@@ -1,0 +1,89 @@
+package caddymodule
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/caddyserver/caddy/v2"
+)
+
+// maxSocketPath is the shortest limit among systems on a unix socket's path.
+const maxSocketPath = 100
+
+var errTCPAdmin = errors.New("the admin API would listen on TCP, where an agent could replace safe4's policy: " +
+	"set the global option `admin off` or `admin unix//path/to/admin.sock`, or accept the risk with allow_tcp_admin")
+
+// wholeConfig reaches the configuration that a module is part of. Caddy offers
+// no way to see the admin settings, and safe4 is not safe without seeing them.
+func wholeConfig(ctx caddy.Context) *caddy.Config {
+	field := reflect.ValueOf(ctx).FieldByName("cfg")
+	if field.Type() != reflect.TypeFor[*caddy.Config]() {
+		panic("safe4 does not support this version of Caddy")
+	}
+	return (*caddy.Config)(field.UnsafePointer())
+}
+
+// adminAddresses lists where the admin API listens, other than on unix sockets.
+func adminAddresses(admin *caddy.AdminConfig) (addresses []caddy.NetworkAddress, err error) {
+	admin = cmp.Or(admin, &caddy.AdminConfig{})
+	var listens []string
+	if !admin.Disabled {
+		listens = append(listens, cmp.Or(admin.Listen, caddy.DefaultAdminListen))
+	}
+	if admin.Remote != nil {
+		listens = append(listens, cmp.Or(admin.Remote.Listen, caddy.DefaultRemoteAdminListen))
+	}
+	for _, listen := range listens {
+		address, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceAll(listen, ""))
+		if err != nil {
+			return nil, err
+		} else if !address.IsUnixNetwork() {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, nil
+}
+
+func (a *App) checkAdmin() error {
+	addresses, err := adminAddresses(wholeConfig(a.ctx).Admin)
+	if err == nil && len(addresses) > 0 && !a.AllowTCPAdmin {
+		return errTCPAdmin
+	}
+	for _, address := range addresses {
+		a.closeToAgents(address)
+	}
+	return err
+}
+
+// closeToAgents keeps a port of this process from ever being a destination.
+func (a *App) closeToAgents(address caddy.NetworkAddress) {
+	for port := address.StartPort; port <= address.EndPort; port++ {
+		a.guard.OperatorPorts = append(a.guard.OperatorPorts, uint16(port)) //nolint:gosec // Caddy has checked the range
+	}
+}
+
+// UsePrivateAdminSocket moves the default address of Caddy's admin API to a
+// unix socket that only this user can open. A server makes the socket's folder.
+func UsePrivateAdminSocket(serving bool) error {
+	if os.Getenv("CADDY_ADMIN") != "" {
+		return nil
+	}
+	const name = "admin.sock"
+	folder := DefaultData()
+	if len(folder)+len(name) >= maxSocketPath {
+		folder = filepath.Join(os.TempDir(), fmt.Sprintf("safe4-%.6x", sha256.Sum256([]byte(folder))))
+	}
+	caddy.DefaultAdminListen = "unix/" + filepath.Join(folder, name) + "|0600"
+	if !serving {
+		return nil
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(folder, 0o700) //nolint:gosec // a folder needs its x bit
+}

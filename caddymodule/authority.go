@@ -1,0 +1,40 @@
+package caddymodule
+
+import (
+	"crypto"
+	"crypto/x509"
+	"encoding/pem"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/modules/caddypki"
+	"github.com/caddyserver/caddy/v2/modules/filestorage"
+
+	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/proxy"
+)
+
+// startAuthority runs a CA of Caddy's in the data folder. It is not part of the
+// configuration's pki app, so no setting there and no `trust` command can put
+// it into the system's trust store.
+func (a *App) startAuthority() (*proxy.Certificates, error) {
+	authority := &caddypki.CA{
+		Name:         "safe4 egress",
+		InstallTrust: new(false),
+		StorageRaw:   caddyconfig.JSONModuleObject(filestorage.FileStorage{Root: string(a.dir)}, "module", "file_system", nil),
+	}
+	pki := &caddypki.PKI{CAs: map[string]*caddypki.CA{appName: authority}}
+	if err := pki.Provision(a.ctx); err != nil {
+		return nil, err
+	}
+	// This renews the intermediate until the configuration ends.
+	if err := pki.Start(); err != nil {
+		return nil, err
+	}
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.RootCertificate().Raw})
+	if err := a.dir.Write(datadir.CAFile, root, 0o644); err != nil {
+		return nil, err
+	}
+	return proxy.NewCertificates(func() ([]*x509.Certificate, crypto.Signer) {
+		return authority.IntermediateCertificateChain(), authority.IntermediateKey()
+	})
+}

@@ -1,0 +1,53 @@
+package caddymodule
+
+import (
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/safe4-proxy/safe4/internal/console"
+	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/proxy"
+)
+
+func init() { caddy.RegisterModule(new(Console)) }
+
+// Console serves the operator's routes. No agent can reach its port through safe4.
+type Console struct {
+	handler
+
+	routes http.Handler
+}
+
+// CaddyModule implements caddy.Module.
+func (*Console) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.safe4_console", New: func() caddy.Module { return new(Console) }}
+}
+
+func (c *Console) wire(app *App, site *site, _ *place) error {
+	c.app = app
+	for _, address := range site.addresses() {
+		app.closeToAgents(address)
+	}
+	return nil
+}
+
+func (c *Console) start(*proxy.Inspector, *datadir.Settings) error {
+	c.routes = console.New(c.app.books, c.app.policy.Tokens)
+	return nil
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+	if c.app.await(w) {
+		c.routes.ServeHTTP(w, r)
+	}
+	return nil
+}
+
+var (
+	_ caddy.Provisioner           = (*Console)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Console)(nil)
+	_ door                        = (*Console)(nil)
+)

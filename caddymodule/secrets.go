@@ -1,0 +1,53 @@
+package caddymodule
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/safe4-proxy/safe4/internal/config"
+)
+
+// Expand replaces {env.NAME} and {file.PATH}. One that comes to nothing is an error.
+func Expand(text string) (string, error) {
+	var empty error
+	value, err := caddy.NewReplacer().ReplaceFunc(text, func(placeholder string, value any) (any, error) {
+		// Editors end a file with a newline, and some start it with a byte-order mark.
+		trimmed := strings.Trim(caddy.ToString(value), " \t\r\n\ufeff")
+		if trimmed == "" {
+			empty = fmt.Errorf("{%s} %w: set it where safe4 runs", placeholder, config.ErrEmptySecret)
+		}
+		return trimmed, nil
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case empty != nil:
+		return "", empty
+	case value == "":
+		return "", fmt.Errorf("the value %w", config.ErrEmptySecret)
+	}
+	return value, nil
+}
+
+func (a *App) expandSecret(text string) (string, error) {
+	secret, err := Expand(text)
+	a.hasLiteral = a.hasLiteral || secret == text
+	return secret, err
+}
+
+// keepSecretsOutOfAutosave stops Caddy from saving a copy of a configuration
+// that has a secret written out, as {$NAME} leaves it.
+func (a *App) keepSecretsOutOfAutosave() {
+	whole := wholeConfig(a.ctx)
+	if !a.hasLiteral || whole.Admin == nil {
+		return
+	}
+	if whole.Admin.Config == nil {
+		whole.Admin.Config = new(caddy.ConfigSettings)
+	}
+	if whole.Admin.Config.Persist == nil {
+		whole.Admin.Config.Persist = new(false)
+	}
+}

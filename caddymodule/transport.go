@@ -1,0 +1,125 @@
+package caddymodule
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+
+	"github.com/safe4-proxy/safe4/internal/netguard"
+	"github.com/safe4-proxy/safe4/internal/proxy"
+)
+
+const (
+	passageVar   = "safe4.passage"
+	firewallDoor = "firewall"
+	// caddyIdleConnsPerHost is Caddy's default.
+	caddyIdleConnsPerHost = 32
+)
+
+// passage is a request that has come through safe4_firewall.
+type passage struct {
+	firewall *Firewall
+	route    proxy.Route
+	// sent is the request as the agent sent it.
+	sent *http.Request
+}
+
+// sellerTransport is a reverse proxy's own transport, with the inspector in
+// front of it for requests that have come through safe4_firewall.
+type sellerTransport struct {
+	*reverseproxy.HTTPTransport
+	// upstream is the one static upstream, or "".
+	upstream string
+	// unwanted lists the forwarding headers that the operator does not set.
+	unwanted []string
+}
+
+func watch(reverse *reverseproxy.Handler) {
+	inner, ok := reverse.Transport.(*reverseproxy.HTTPTransport)
+	if !ok {
+		return
+	}
+	transport := &sellerTransport{HTTPTransport: inner, upstream: staticUpstream(reverse), unwanted: slices.Clone(proxy.ForwardingHeaders)}
+	if reverse.Headers != nil && reverse.Headers.Request != nil {
+		ops := reverse.Headers.Request
+		named := slices.Concat(ops.Delete, slices.Collect(maps.Keys(ops.Set)), slices.Collect(maps.Keys(ops.Add)))
+		transport.unwanted = slices.DeleteFunc(transport.unwanted, func(name string) bool {
+			return slices.ContainsFunc(named, func(other string) bool { return strings.EqualFold(name, other) })
+		})
+	}
+	reverse.Transport = transport
+}
+
+func staticUpstream(reverse *reverseproxy.Handler) string {
+	if len(reverse.Upstreams) != 1 || reverse.DynamicUpstreams != nil || strings.Contains(reverse.Upstreams[0].Dial, "{") {
+		return ""
+	}
+	address, err := caddy.ParseNetworkAddress(reverse.Upstreams[0].Dial)
+	if err != nil || address.IsUnixNetwork() {
+		return ""
+	}
+	address.Host = cmp.Or(address.Host, "localhost")
+	return address.JoinHostPort(0)
+}
+
+// tune changes the defaults that do not suit a firewall.
+func (t *sellerTransport) tune() {
+	if t.Compression == nil {
+		t.Transport.DisableCompression = true
+	}
+	if t.Transport.MaxIdleConnsPerHost == caddyIdleConnsPerHost {
+		t.Transport.MaxIdleConnsPerHost = proxy.IdleConnsPerHost
+	}
+}
+
+func (t *sellerTransport) RoundTrip(out *http.Request) (*http.Response, error) {
+	through, _ := caddyhttp.GetVar(out.Context(), passageVar).(*passage)
+	// The reverse proxy logs its request when an answer breaks off, so the
+	// hidden headers go back into a copy.
+	out = unhide(out, through != nil)
+	if through == nil {
+		return t.HTTPTransport.RoundTrip(out)
+	}
+	t.SetScheme(out)
+	seller, err := netguard.Authority(cmp.Or(through.firewall.Seller, t.upstream), out.URL.Scheme)
+	if err != nil {
+		return nil, errors.New("this reverse_proxy has no single static upstream, and safe4_firewall names no seller")
+	}
+	// A Host of the agent's choice could reach another site at the seller's address.
+	if out.Host == through.sent.Host || out.Host == seller {
+		out.Host = strings.TrimSuffix(seller, ":"+netguard.DefaultPort(out.URL.Scheme))
+	}
+	proxy.RestoreHeaders(out.Header, through.sent.Header, t.unwanted)
+
+	through.route.Scheme, through.route.Host, through.route.Transport = out.URL.Scheme, seller, t.HTTPTransport
+	return through.firewall.app.inspector.RoundTrip(&through.route, out)
+}
+
+var aliasToDashes = strings.NewReplacer("_", "-", ".", "-")
+
+// unhide returns the request with the headers that the front took out. Another
+// site on the same port gets only those that plain Caddy would have passed.
+func unhide(out *http.Request, inspected bool) *http.Request {
+	hidden := hiddenHeaders(out)
+	if hidden == nil {
+		return out
+	}
+	whole := *out
+	whole.Header = out.Header.Clone()
+	for name, values := range hidden {
+		if isAlias(name) && (!inspected || !carriesSignature(name) && out.Header.Get(aliasToDashes.Replace(name)) != "") {
+			continue // it could pass for a header that the operator set
+		}
+		if inspected || !proxy.IsOwnHeader(name) {
+			whole.Header[name] = append(whole.Header[name], values...)
+		}
+	}
+	return &whole
+}

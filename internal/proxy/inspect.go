@@ -1,0 +1,178 @@
+// Package proxy watches HTTP exchanges between agents and sellers, and is the
+// forward proxy that brings them past the watch.
+package proxy
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/x402"
+)
+
+// The headers by which an agent talks to safe4. None of them goes upstream.
+const (
+	HeaderPrefix  = "Safe4-"
+	TokenHeader   = "Safe4-Token"
+	purposeHeader = "Safe4-Purpose"
+)
+
+// Inspector stands between a request and the transport that sends it.
+type Inspector struct {
+	firewall   *firewall.Firewall
+	challenges *challengeMemory
+}
+
+// NewInspector makes an inspector with an empty memory of challenges.
+func NewInspector(f *firewall.Firewall) *Inspector { return &Inspector{f, newChallengeMemory()} }
+
+// Route says who sends a request, where it really goes, and how. A door that
+// tries a request again passes the same Route, so that a payment leaves once.
+type Route struct {
+	Agent *config.Principal
+	Door  string
+	// Host is a normalised host:port. It is never the agent's Host header.
+	Scheme, Host string
+	Transport    http.RoundTripper
+
+	// body is the request's content, once it is held.
+	body *body
+	paid bool
+}
+
+// exchange is one request on its way.
+type exchange struct {
+	*Inspector
+	*Route
+	out     *http.Request
+	request firewall.Request
+}
+
+// RoundTrip sends a request that it may change, and returns the seller's answer
+// or safe4's own. An error means that the seller was not reached, and no payment left.
+func (i *Inspector) RoundTrip(route *Route, out *http.Request) (response *http.Response, err error) {
+	if route.paid {
+		return errorResponse(out, reply.Errorf(http.StatusBadGateway, "OUTCOME_UNKNOWN",
+			"The payment was sent and stays counted. The proxy wanted to try again, and safe4 never sends a payment twice.")), nil
+	}
+	x := &exchange{Inspector: i, Route: route, out: out, request: firewall.Request{
+		Agent: route.Agent, Door: route.Door, Method: out.Method, Scheme: route.Scheme, Host: route.Host,
+		Target: out.URL.RequestURI(), Path: out.URL.Path, Purpose: strings.Join(out.Header[purposeHeader], " "),
+	}}
+	dropOwnHeaders(out.Header)
+	dropHTTPUpgrade(out.Header)
+
+	payment, err := x.findPayment()
+	switch {
+	case err != nil:
+	case payment == nil:
+		response, err = x.forwardUnpaid()
+	default:
+		response, err = x.forwardPaid(payment)
+	}
+	if err != nil {
+		return x.answerError(err)
+	}
+	return response, nil
+}
+
+func (x *exchange) findPayment() (*x402.Payment, error) {
+	if x.out.Method == http.MethodConnect {
+		return nil, decision.Refuse(decision.DestinationNotAllowed, "A tunnel through the seller would hide what passes in it.")
+	}
+	for name := range x.out.Trailer {
+		if x402.IsPaymentHeader(name) {
+			return nil, decision.Refuse(decision.PaymentMalformed, "A payment must be a header, not a trailer.")
+		}
+	}
+	if namesPayment(x.out.Header["Connection"]) {
+		return nil, decision.Refuse(decision.PaymentMalformed, "The Connection header names the payment header, so the payment would never reach the seller.")
+	}
+	return x402.FindPayment(x.out.Header)
+}
+
+func namesPayment(connection []string) bool {
+	for _, value := range connection {
+		for name := range strings.SplitSeq(value, ",") {
+			if x402.IsPaymentHeader(strings.TrimSpace(name)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (x *exchange) forwardUnpaid() (*http.Response, error) {
+	held, err := x.holdSmallBody()
+	if err != nil {
+		return nil, err
+	}
+	response, err := x.send(x.out)
+	if err != nil || response.StatusCode != http.StatusPaymentRequired {
+		return response, err
+	}
+	x.body.describe(&x.request)
+	return x.screen(response, held)
+}
+
+// upstreamError is a failure to reach the seller, and no fault of safe4's.
+type upstreamError struct{ error }
+
+func (e upstreamError) Unwrap() error { return e.error }
+
+func (x *exchange) send(out *http.Request) (*http.Response, error) {
+	response, err := x.Transport.RoundTrip(out)
+	if err != nil {
+		return nil, upstreamError{err}
+	}
+	dropOwnHeaders(response.Header)
+	return response, nil
+}
+
+// answerError turns an error into safe4's own answer. A failure to reach the
+// seller stays an error, which each door reports in its own way.
+func (x *exchange) answerError(err error) (*http.Response, error) {
+	if refusal, ok := errors.AsType[*decision.Refusal](err); ok {
+		var made *firewall.Decision
+		if made, err = x.firewall.Refuse(x.out.Context(), &x.request, refusal); err == nil {
+			return x.refusal(made), nil
+		}
+	}
+	if unreached, ok := errors.AsType[upstreamError](err); ok {
+		return nil, unreached.error
+	}
+	return errorResponse(x.out, reply.AsError(err)), nil
+}
+
+// dropOwnHeaders keeps an agent's token from a seller, and a seller from
+// speaking as safe4.
+func dropOwnHeaders(header http.Header) {
+	for name := range header {
+		if IsOwnHeader(name) {
+			delete(header, name)
+		}
+	}
+}
+
+// IsOwnHeader reports whether a canonical header name is one of safe4's, or a
+// misspelling such as Safe4_Token.
+func IsOwnHeader(name string) bool {
+	return strings.HasPrefix(name, HeaderPrefix) || strings.HasPrefix(name, "Safe4_")
+}
+
+// dropHTTPUpgrade declines an upgrade to more HTTP, whose requests would pass unseen.
+func dropHTTPUpgrade(header http.Header) {
+	for _, offer := range header["Upgrade"] {
+		offer = strings.ToLower(offer)
+		if httpguts.HeaderValuesContainsToken([]string{offer}, "h2c") || strings.Contains(offer, "http/") || strings.Contains(offer, "tls/") {
+			delete(header, "Upgrade")
+			delete(header, "Connection")
+		}
+	}
+}
