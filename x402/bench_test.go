@@ -2,6 +2,7 @@ package x402
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -32,10 +33,16 @@ func BenchmarkReadChallenge(b *testing.B) {
 }
 
 func BenchmarkBody(b *testing.B) {
+	var rows []tree
+	for i := range 780 {
+		rows = append(rows, tree{"id": i * 7919, "email": fmt.Sprintf("user%d@example.com", i*31), "status": "active", "note": "Renewed the annual plan", "created": "2026-03-04T10:20:30Z"})
+	}
+	records := tree{"rows": rows}.json()
 	noise := make([]byte, 100_000)
 	must(rand.NewChaCha8([32]byte{}).Read(noise))
 	for name, body := range map[string][]byte{
-		"chat": chatBody(100_000), "binary": noise, "image": []byte(`{"image":"/9j/` + encode(string(noise[:75_000])) + `"}`),
+		"chat": chatBody(100_000), "records": records,
+		"binary": noise, "image": []byte(`{"image":"/9j/` + encode(string(noise[:75_000])) + `"}`),
 		"paid call": []byte(load("v2-mcp-json").Payment.Message),
 	} {
 		b.Run("whole/"+name, func(b *testing.B) {

@@ -114,11 +114,11 @@ func headerProperty() mutatetest.Property {
 	}
 }
 
-// everyOther marks half of the offers, and lists their amounts.
+// everyOther marks half of the readable offers, and lists their amounts.
 func everyOther(c *Challenge) (keep []bool, kept []string) {
-	for i, amount := range amounts(c) {
-		if keep = append(keep, i%2 == 1); keep[i] {
-			kept = append(kept, amount)
+	for i, o := range c.Offers {
+		if keep = append(keep, i%2 == 1 && o.fault == nil && o.PayTo != ""); keep[i] {
+			kept = append(kept, o.Amount)
 		}
 	}
 	return keep, kept

@@ -3,6 +3,7 @@ package bodyscan
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"slices"
 )
 
@@ -17,7 +18,7 @@ const (
 	gramBytes     = 4
 	stride        = 8
 	telltaleBytes = stride + gramBytes - 1
-	bucketBits    = 13
+	bucketBits    = 14
 	lowerCase     = 0x20 // set in every byte compared, which can only add matches
 )
 
@@ -30,7 +31,7 @@ type sighting struct {
 
 // sightings is a hash table by gram. Its index is small enough to stay in the processor's nearest cache.
 var sightings = func() (table struct {
-	index   [1 << bucketBits]uint16
+	index   [1 << bucketBits]uint8
 	buckets [][]sighting
 },
 ) {
@@ -39,8 +40,10 @@ var sightings = func() (table struct {
 		for offset := range stride {
 			gram := gramAt([]byte(word[offset:]))
 			slot := &table.index[bucketOf(gram)]
-			if *slot == 0 {
-				*slot = uint16(len(table.buckets))
+			if *slot == 0 && len(table.buckets) > math.MaxUint8 {
+				*slot = math.MaxUint8 // sharing a bucket is only slower
+			} else if *slot == 0 {
+				*slot = uint8(len(table.buckets))
 				table.buckets = append(table.buckets, nil)
 			}
 			table.buckets[*slot] = append(table.buckets[*slot], sighting{gram, offset, word})
@@ -70,20 +73,29 @@ func gramAt(text []byte) uint32 { return binary.LittleEndian.Uint32(text) | lowe
 
 func bucketOf(gram uint32) uint32 { return gram * 0x9e3779b1 >> (32 - bucketBits) }
 
+// hasTelltale passes over most blocks of four strides with one branch.
 func hasTelltale(text []byte) bool {
-	for rest := text; len(rest) >= gramBytes; rest = rest[min(stride, len(rest)):] {
-		gram := gramAt(rest)
-		if bucket := sightings.index[bucketOf(gram)]; bucket != 0 && confirm(text, len(text)-len(rest), gram, bucket) {
+	const block = 4 * stride
+	index := &sightings.index
+	for at := 0; at < len(text); at += block {
+		if b := text[at:]; len(b) >= block && index[bucketOf(gramAt(b))]|index[bucketOf(gramAt(b[stride:]))]|
+			index[bucketOf(gramAt(b[2*stride:]))]|index[bucketOf(gramAt(b[3*stride:]))] == 0 {
+			continue
+		}
+		if samplesTelltale(text, at, min(at+block, len(text)-gramBytes+1)) {
 			return true
 		}
 	}
 	return false
 }
 
-func confirm(text []byte, at int, gram uint32, bucket uint16) bool {
-	for _, s := range sightings.buckets[bucket] {
-		if start := at - s.offset; s.gram == gram && start >= 0 && startsWith(text[start:], s.word) {
-			return true
+func samplesTelltale(text []byte, from, to int) bool {
+	for at := from; at < to; at += stride {
+		gram := gramAt(text[at:])
+		for _, s := range sightings.buckets[sightings.index[bucketOf(gram)]] {
+			if start := at - s.offset; s.gram == gram && start >= 0 && startsWith(text[start:], s.word) {
+				return true
+			}
 		}
 	}
 	return false

@@ -29,7 +29,18 @@ func runStart(text []byte, at int) int {
 	return at
 }
 
+const runBlock = 8
+
+// allInRun tests the first runBlock bytes without a branch.
+func allInRun(b []byte) bool {
+	_ = b[runBlock-1]
+	return inRun[b[0]]&inRun[b[1]]&inRun[b[2]]&inRun[b[3]]&inRun[b[4]]&inRun[b[5]]&inRun[b[6]]&inRun[b[7]] == 1
+}
+
 func runEnd(text []byte, at int) int {
+	for at+runBlock <= len(text) && allInRun(text[at:]) {
+		at += runBlock
+	}
 	for at < len(text) && inRun[text[at]] == 1 {
 		at++
 	}
@@ -39,13 +50,11 @@ func runEnd(text []byte, at int) int {
 // findLongRun returns the bounds of the first long run, or an empty range at the end of text.
 // It samples blocks so spaced that every long run covers one.
 func findLongRun(text []byte) (start, end int) {
-	const block = 8
-	for at := 0; at+block <= len(text); at += longRun - block {
-		b := text[at : at+block]
-		if inRun[b[0]]&inRun[b[1]]&inRun[b[2]]&inRun[b[3]]&inRun[b[4]]&inRun[b[5]]&inRun[b[6]]&inRun[b[7]] == 0 {
+	for at := 0; at+runBlock <= len(text); at += longRun - runBlock {
+		if !allInRun(text[at:]) {
 			continue
 		}
-		if start, end = runStart(text, at), runEnd(text, at+block); end-start >= longRun {
+		if start, end = runStart(text, at), runEnd(text, at+runBlock); end-start >= longRun {
 			return start, end
 		}
 	}
@@ -114,6 +123,8 @@ func unicodeEscape(text []byte) (rune, bool) {
 		return 0, false
 	}
 	var unit [2]byte
-	_, err := hex.Decode(unit[:], text[2:unicodeEscapeBytes])
-	return rune(unit[0])<<8 | rune(unit[1]), err == nil
+	if _, err := hex.Decode(unit[:], text[2:unicodeEscapeBytes]); err != nil {
+		return 0, false
+	}
+	return rune(unit[0])<<8 | rune(unit[1]), true
 }
