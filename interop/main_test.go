@@ -77,3 +77,10 @@ func wantDelivered(t *testing.T, answer harness.Answer, product string) {
 		t.Errorf("the buyer got no settlement answer: %v", answer.Headers)
 	}
 }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -64,7 +64,7 @@ func freePorts(t *testing.T, count int) []int {
 	for i := range ports {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		check(t, err)
-		defer listener.Close() //nolint:gocritic // Held on purpose until the function returns.
+		defer listener.Close()
 		ports[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return ports

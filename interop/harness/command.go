@@ -24,9 +24,10 @@ func Python(t *testing.T, script string) []string {
 	return []string{source(interpreter), source("python/" + script)}
 }
 
-// Run runs a command line to its end and returns its standard output. An error includes all that it printed.
+// Run runs a command line to its end and returns all that it printed.
 func Run(argv []string) (string, error) {
-	return output(isolated(argv))
+	printed, err := isolated(argv).CombinedOutput()
+	return string(printed), err
 }
 
 // isolated prepares a command that inherits none of the machine's proxy, CA or safe4 settings.
@@ -36,6 +37,7 @@ func isolated(argv []string, env ...string) *exec.Cmd {
 	return cmd
 }
 
+// output runs cmd and returns its standard output. An error includes all that it printed.
 func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

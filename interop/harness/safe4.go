@@ -17,9 +17,9 @@ const readyMessage = "serving initial configuration"
 
 // Safe4 is one run of the safe4 binary, with a store of its own.
 type Safe4 struct {
+	Binary  string
 	DataDir string
 
-	binary       string
 	env          []string
 	seller       string
 	firewallPort int
@@ -34,7 +34,7 @@ func StartSafe4(t *testing.T, peers *Peers, config Config) *Safe4 {
 	home, ports := t.TempDir(), freePorts(t, 2)
 	s := &Safe4{
 		DataDir: filepath.Join(home, "data"),
-		binary:  binary,
+		Binary:  binary,
 		env: []string{
 			"SSL_CERT_FILE=" + peers.caFile,
 			"HOME=" + home,
@@ -110,8 +110,15 @@ func (s *Safe4) Run(t *testing.T, args ...string) string {
 	return printed
 }
 
+// Audit stops the server and returns what an audit subcommand, such as export, prints for its store.
+func (s *Safe4) Audit(t *testing.T, subcommand string) string {
+	t.Helper()
+	s.Stop()
+	return s.Run(t, "audit", subcommand, "--data", s.DataDir)
+}
+
 func (s *Safe4) command(args ...string) *exec.Cmd {
-	return isolated(append([]string{s.binary}, args...), s.env...)
+	return isolated(append([]string{s.Binary}, args...), s.env...)
 }
 
 // Egress is the route through safe4_egress: the seller's own URL, and what `safe4 env` prints.
