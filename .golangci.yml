@@ -28,8 +28,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # Tests run on their own files and servers, with made-up secrets.
-      - path: _test\.go$
+      # Tests and their helper packages run on their own files and servers, with made-up secrets.
+      - path: (_test|test/[^/]+)\.go$
         linters: [gosec, unparam]
 
   settings:
@@ -67,6 +67,9 @@ linters:
           files:
             - ${config-path}/internal/netguard/**
             - ${config-path}/internal/config/**
+            - ${config-path}/internal/datadir/**
+            - ${config-path}/internal/redact/**
+            - ${config-path}/internal/reply/**
             - "!$test"
           deny: *layers-above
           allow:
@@ -74,6 +77,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
         store:
           list-mode: lax
           files:
@@ -85,6 +91,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
         records:
           list-mode: lax
@@ -100,6 +109,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
             - github.com/safe4-proxy/safe4/internal/ledger
             - github.com/safe4-proxy/safe4/internal/audit
@@ -116,6 +128,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
             - github.com/safe4-proxy/safe4/internal/ledger
             - github.com/safe4-proxy/safe4/internal/audit
@@ -135,6 +150,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
             - github.com/safe4-proxy/safe4/internal/ledger
             - github.com/safe4-proxy/safe4/internal/audit
@@ -157,6 +175,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
             - github.com/safe4-proxy/safe4/internal/ledger
             - github.com/safe4-proxy/safe4/internal/audit
@@ -180,6 +201,9 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
+            - github.com/safe4-proxy/safe4/internal/datadir
+            - github.com/safe4-proxy/safe4/internal/redact
+            - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
             - github.com/safe4-proxy/safe4/internal/ledger
             - github.com/safe4-proxy/safe4/internal/audit
