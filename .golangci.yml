@@ -67,7 +67,6 @@ linters:
           files:
             - ${config-path}/internal/netguard/**
             - ${config-path}/internal/config/**
-            - ${config-path}/internal/datadir/**
             - ${config-path}/internal/redact/**
             - ${config-path}/internal/reply/**
             - "!$test"
@@ -77,7 +76,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
         store:
@@ -91,7 +89,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -109,7 +106,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -121,6 +117,7 @@ linters:
           list-mode: lax
           files:
             - ${config-path}/internal/firewall/**
+            - ${config-path}/internal/datadir/**
             - "!$test"
           deny: *layers-above
           allow:
@@ -128,7 +125,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -137,6 +133,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/approval
             - github.com/safe4-proxy/safe4/internal/match
             - github.com/safe4-proxy/safe4/internal/firewall
+            - github.com/safe4-proxy/safe4/internal/datadir
         exchanges:
           list-mode: lax
           files:
@@ -150,7 +147,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -159,6 +155,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/approval
             - github.com/safe4-proxy/safe4/internal/match
             - github.com/safe4-proxy/safe4/internal/firewall
+            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
@@ -175,7 +172,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -184,6 +180,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/approval
             - github.com/safe4-proxy/safe4/internal/match
             - github.com/safe4-proxy/safe4/internal/firewall
+            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
@@ -201,7 +198,6 @@ linters:
             - github.com/safe4-proxy/safe4/x402
             - github.com/safe4-proxy/safe4/internal/netguard
             - github.com/safe4-proxy/safe4/internal/config
-            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/redact
             - github.com/safe4-proxy/safe4/internal/reply
             - github.com/safe4-proxy/safe4/internal/store
@@ -210,6 +206,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/approval
             - github.com/safe4-proxy/safe4/internal/match
             - github.com/safe4-proxy/safe4/internal/firewall
+            - github.com/safe4-proxy/safe4/internal/datadir
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
