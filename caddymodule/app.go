@@ -4,6 +4,7 @@ package caddymodule
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/datadir"
@@ -36,6 +38,10 @@ func init() { caddy.RegisterModule(new(App)) }
 // App holds the policy, the store and the matcher that safe4's handlers share.
 type App struct {
 	config.Config
+	Selling
+	Chains
+	Delivery
+	Telemetry
 
 	// Data is the folder for the store, the CA and keys. Default: safe4 in the
 	// user's data directory.
@@ -56,9 +62,11 @@ type App struct {
 	matching match.Config
 	guard    netguard.Guard
 	doors    []door
+	// consoleURL is where this machine reaches safe4_console, or "".
+	consoleURL string
 
 	// started is closed when Start has ended, well or not. What follows it is
-	// set by then, and inspector is nil if the start failed.
+	// set by then.
 	started    chan struct{}
 	endStart   func()
 	books      *datadir.Books
@@ -66,7 +74,20 @@ type App struct {
 	inspector  *proxy.Inspector
 	onCleanup  []func() error
 	hasLiteral bool
+	running    bool
+	// workers run from a start that succeeds until their context ends.
+	workers []func(context.Context)
 }
+
+// part is a feature with settings of its own. Its start comes after the
+// firewall is made and before any request, so it may set the firewall's hooks.
+type part interface {
+	options(*caddyfile.Dispenser) options
+	provision(*App) error
+	start(*App) error
+}
+
+func (a *App) parts() []part { return []part{&a.Telemetry, &a.Delivery, &a.Chains, &a.Selling} }
 
 // Judge is an OpenAI-compatible endpoint.
 type Judge struct {
@@ -107,6 +128,11 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if err := a.wireServers(); err != nil {
 		return err
 	}
+	for _, part := range a.parts() {
+		if err := part.provision(a); err != nil {
+			return err
+		}
+	}
 	a.keepSecretsOutOfAutosave()
 	return nil
 }
@@ -145,19 +171,38 @@ func (a *App) Start() (err error) {
 	if err != nil {
 		return err
 	}
-	a.firewall = &firewall.Firewall{Policy: a.policy, Store: a.books.Store, Matcher: matcher}
-	inspector := proxy.NewInspector(a.firewall)
+	a.firewall = &firewall.Firewall{Policy: a.policy, Store: a.books.Store, Matcher: matcher, Log: a.log}
+	a.inspector, a.workers = proxy.NewInspector(a.firewall), append(a.workers, a.firewall.Run)
+	for _, part := range a.parts() {
+		if err := part.start(a); err != nil {
+			return err
+		}
+	}
 	for _, door := range a.doors {
-		if err := door.start(inspector, &settings); err != nil {
+		if err := door.start(a.inspector, &settings); err != nil {
 			return err
 		}
 	}
 	if err := a.dir.SaveSettings(settings); err != nil {
 		return err
 	}
-	a.inspector = inspector
+	a.startWorkers()
+	a.running = true
 	a.log.Info("firewall started", "data", string(a.dir), "agents", len(a.Agents), "matcher", matcher.Name(), "policy_hash", a.policy.Hash)
 	return nil
+}
+
+func (a *App) startWorkers() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, work := range a.workers {
+		running.Go(func() { work(ctx) })
+	}
+	a.onCleanup = append(a.onCleanup, func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
 }
 
 // issueTokens gives a token to each agent that has none, and returns all
@@ -214,10 +259,10 @@ func (a *App) await(w http.ResponseWriter) bool {
 			return false
 		}
 	}
-	if a.inspector == nil {
+	if !a.running {
 		reply.Fail(w, errors.New("it failed to start"))
 	}
-	return a.inspector != nil
+	return a.running
 }
 
 var (

@@ -2,7 +2,10 @@ package caddymodule
 
 import (
 	"cmp"
+	"maps"
+	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
@@ -34,11 +37,13 @@ func parseApp(d *caddyfile.Dispenser, earlier any) (any, error) {
 }
 
 func (a *App) options(d *caddyfile.Dispenser) options {
-	return options{
+	known := options{
 		"data":            word("FOLDER", &a.Data),
 		"model":           word("FOLDER|HUB_NAME|off", &a.Model),
 		"networks":        list("NETWORK", &a.Networks, config.ParseNetwork),
 		"max_validity":    duration(&a.MaxValidity),
+		"approval_wait":   optionalDuration(&a.ApprovalWait),
+		"approval_expiry": duration(&a.ApprovalExpiry),
 		"allow_private":   list("RANGE", &a.AllowPrivate, netguard.ParsePrefix),
 		"allow_tcp_admin": flag(&a.AllowTCPAdmin),
 		"limits":          block("", func([]string) error { return capOptions(&a.Limits).parse(d, "limits") }),
@@ -58,6 +63,10 @@ func (a *App) options(d *caddyfile.Dispenser) options {
 		"service": blocks(d, "HOST[:PORT][/PATH]", &a.Services, parseService),
 		"agent":   blocks(d, "NAME", &a.Agents, parseAgent),
 	}
+	for _, part := range a.parts() {
+		maps.Copy(known, part.options(d))
+	}
+	return known
 }
 
 // blocks is a block that may be given many times.
@@ -92,8 +101,46 @@ func parseService(d *caddyfile.Dispenser, args []string) (config.Service, error)
 		"category":    checkedWord("NAME", &service.Category, config.ParseCategory),
 		"description": sentence(&service.Description),
 		"pay_to":      list("any|ADDRESS", &service.PayTo, config.ParsePayee),
+		"header":      header(&service.Headers),
+		"agents":      list("AGENT", &service.Agents, func(name string) (string, error) { return name, config.CheckName(name) }),
+		"allow":       route(&service.Allow),
+		"approve":     route(&service.Approve),
+		"idempotent":  flag(&service.Idempotent),
+		"rails":       list("RAIL", &service.Rails, config.ParseRail),
 	}.parse(d, "service")
 	return service, err
+}
+
+func header(into *map[string]string) option {
+	return option{usage: `NAME "VALUE"`, least: 2, most: many, repeats: true, parse: func(args []string) error {
+		if *into == nil {
+			*into = map[string]string{}
+		}
+		(*into)[args[0]] = strings.Join(args[1:], " ")
+		_, err := config.CompileHeaders(*into, nil)
+		return err
+	}}
+}
+
+func route(into *[]config.Route) option {
+	return option{usage: "METHOD /PATH", least: 2, most: 2, repeats: true, parse: func(args []string) error {
+		route := config.Route{Method: args[0], Path: args[1]}
+		*into = append(*into, route)
+		return route.Check()
+	}}
+}
+
+// optionalDuration is a duration that may be zero.
+func optionalDuration(into *config.Duration) option {
+	positive := duration(into)
+	lenient := positive
+	lenient.parse = func(args []string) error {
+		if length, err := caddy.ParseDuration(args[0]); err == nil && length == 0 {
+			return nil
+		}
+		return positive.parse(args)
+	}
+	return lenient
 }
 
 func parseAgent(d *caddyfile.Dispenser, args []string) (config.Agent, error) {

@@ -26,7 +26,7 @@ func (*Console) CaddyModule() caddy.ModuleInfo {
 }
 
 func (c *Console) wire(app *App, site *site, _ *place) error {
-	c.app = app
+	c.app, app.consoleURL = app, site.url()
 	for _, address := range site.addresses() {
 		app.closeToAgents(address)
 	}

@@ -86,10 +86,11 @@ func (f *Firewall) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 		return nil
 	}
 	agent := f.app.policy.Agents[f.Agent]
-	if f.Agent == "" {
-		agent = f.app.firewall.Authenticate(config.HashToken(hiddenHeaders(r).Get(proxy.TokenHeader)))
+	if token := hiddenHeaders(r).Get(proxy.TokenHeader); token != "" {
+		// Even where the agent is fixed, a token may bring one of its tasks.
+		agent = f.app.firewall.Authenticate(config.HashToken(token))
 	}
-	if agent == nil {
+	if agent == nil || f.Agent != "" && agent.Name != f.Agent {
 		reply.Fail(w, reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an agent's token in the Safe4-Token header. `safe4 env AGENT` prints it."))
 		return nil
 	}

@@ -1,23 +1,17 @@
 package decision
 
-// checkBudget holds the payment against every cap. Observe mode never waives
-// the deployment's.
-func checkBudget(f *Facts) Check {
-	return worstOf(checkDeploymentCaps(f), checkAgentLimits(f).observedIf(f.Principal.Observe))
-}
-
 func checkDeploymentCaps(f *Facts) Check {
 	caps := f.Principal.Deployment
 	switch {
 	case caps.PerPayment != nil && f.Payment.Amount.Exceeds(*caps.PerPayment):
-		return denied(TransactionCapExceeded, "$%s is over the deployment's cap of $%s for one payment.", f.Payment.Amount, caps.PerPayment)
+		return denied(TransactionCapExceeded, "$%s is over the overall cap of $%s for one payment.", f.Payment.Amount, caps.PerPayment)
 	case f.overspends(caps.Daily, f.Ledger.DeploymentDaily):
-		return f.shortfall(DailyCapExceeded, "the deployment's daily cap", *caps.Daily, f.Ledger.DeploymentDaily)
+		return f.shortfall(DailyCapExceeded, "the overall daily cap", *caps.Daily, f.Ledger.DeploymentDaily)
 	}
 	return passed
 }
 
-func checkAgentLimits(f *Facts) Check {
+func checkAgentCaps(f *Facts) Check {
 	limits, task, ledger, amount := &f.Principal.Limits, f.Principal.Task, &f.Ledger, f.Payment.Amount
 	switch {
 	case amount.Exceeds(limits.PerPayment):
@@ -28,10 +22,20 @@ func checkAgentLimits(f *Facts) Check {
 		return f.shortfall(TaskBudgetExceeded, "the task's budget", *task.Budget, ledger.Task)
 	case !ledger.Resent && limits.Rate.Payments > 0 && ledger.Recent >= limits.Rate.Payments:
 		return denied(VelocityLimitExceeded, "The agent has reached its rate of %d payments in %s. Wait, then try again.", limits.Rate.Payments, limits.Rate.Period)
-	case !ledger.Resent && ledger.Undelivered > limits.Repeats:
+	}
+	return passed
+}
+
+func checkRepeat(f *Facts) Check {
+	if !f.Ledger.Resent && f.Ledger.Undelivered > f.Principal.Limits.Repeats {
 		return asked(RepeatPurchase, "An earlier payment for this same request bought nothing and can still be cashed. Send that payment again, or wait until it expires.")
-	case limits.ApproveAbove != nil && amount.Exceeds(*limits.ApproveAbove):
-		return asked(ApprovalRequired, "$%s is over $%s, so a human must approve it.", amount, limits.ApproveAbove)
+	}
+	return passed
+}
+
+func checkThreshold(f *Facts) Check {
+	if threshold := f.Principal.Limits.ApproveAbove; threshold != nil && f.Payment.Amount.Exceeds(*threshold) {
+		return asked(ApprovalRequired, "$%s is over $%s, so a human must approve it.", f.Payment.Amount, threshold)
 	}
 	return passed
 }

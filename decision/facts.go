@@ -12,11 +12,15 @@ type Facts struct {
 	Principal Policy  `json:"principal"`
 	Service   Service `json:"operator,omitzero"`
 	Request   Request `json:"request"`
+	// Claims is what an agent said of a purchase that it asks about.
+	Claims *Claims `json:"agent,omitzero"`
 	// Seller comes from the challenge as safe4 saw it, never from the agent's copy.
 	Seller  Seller  `json:"seller,omitzero"`
 	Payment Payment `json:"payment,omitzero"`
 	Ledger  Ledger  `json:"ledger,omitzero"`
 	Match   Match   `json:"matcher,omitzero"`
+	// Approvals is what humans have agreed to that bears on this purchase.
+	Approvals []Waiver `json:"approvals,omitempty"`
 	// Refusal is what went wrong while the facts were gathered, if anything did.
 	Refusal *Refusal `json:"refusal,omitzero"`
 }
@@ -73,6 +77,8 @@ type Task struct {
 	Hosts     []string  `json:"hosts,omitempty"`
 	Addresses []string  `json:"addresses,omitempty"`
 	Match     MatchMode `json:"match,omitempty"`
+	// Expires is in Unix milliseconds. Zero means never.
+	Expires int64 `json:"expires,omitzero"`
 }
 
 // Service is what the operator says about the destination.
@@ -93,6 +99,33 @@ type Request struct {
 	Host       string `json:"host,omitempty"`
 	BodySHA256 string `json:"body_sha256,omitempty"`
 	Purpose    string `json:"purpose,omitempty"`
+	// Tool is the MCP tool that is called, if any.
+	Tool string `json:"tool,omitempty"`
+	// Gated is set when the request itself is judged, and not a payment in it:
+	// the operator's rules say that it needs a human.
+	Gated bool `json:"gated,omitzero"`
+}
+
+// Claims is an agent's own account of a purchase. It can only narrow what the
+// principal permits.
+type Claims struct {
+	// Task holds the task, categories and counterparties that the agent gave.
+	Task         Task   `json:"task"`
+	Purchase     string `json:"purchase"`
+	Currency     string `json:"currency"`
+	Counterparty string `json:"counterparty"`
+	// Category counts only where the operator gives none.
+	Category string `json:"service_category"`
+	AgentID  string `json:"agent_id,omitempty"`
+}
+
+// Waiver is a human's yes to some questions, for payments up to an amount.
+type Waiver struct {
+	ID     string `json:"approval_id"`
+	By     string `json:"by"`
+	Scope  string `json:"scope"`
+	Waives []Code `json:"waives"`
+	Amount Money  `json:"amount"`
 }
 
 // Seller is what the seller says is being sold.
@@ -107,6 +140,7 @@ type Source string
 const (
 	FromOffer     Source = "offer"
 	FromSignature Source = "signature"
+	FromAgent     Source = "agent"
 )
 
 // Payment is the most that can move, to whom and until when. It holds no signature.
@@ -115,6 +149,7 @@ type Payment struct {
 	// Identity names the authorization as the chain does.
 	Identity string   `json:"identity,omitempty"`
 	Scheme   string   `json:"scheme,omitempty"`
+	Method   string   `json:"method,omitempty"`
 	Network  string   `json:"network,omitempty"`
 	Asset    string   `json:"asset,omitempty"`
 	Payer    string   `json:"payer,omitempty"`
@@ -143,6 +178,10 @@ type Ledger struct {
 	// Prepaid is the part of the amount that is counted already, such as a
 	// voucher within its channel's deposit.
 	Prepaid Money `json:"prepaid,omitzero"`
+	// Frozen says what an operator has frozen that bears on this payment.
+	Frozen string `json:"frozen,omitempty"`
+	// Revoked means that an operator has ended the task.
+	Revoked bool `json:"revoked,omitzero"`
 	// Pinned holds the payees first paid at this host, if a task lists the host.
 	Pinned []string `json:"pinned,omitempty"`
 }

@@ -106,6 +106,9 @@ func (m Money) Max(other Money) Money { return m.Add(other.Sub(m)) }
 // Min returns the smaller of m and other.
 func (m Money) Min(other Money) Money { return m.Sub(m.Sub(other)) }
 
+// Percent returns a share of m, rounded up.
+func (m Money) Percent(percent uint64) Money { return TokenValue(uint256.NewInt(percent), 2, m) }
+
 // IsZero reports whether m is no money at all.
 func (m Money) IsZero() bool { return m.attodollars.IsZero() }
 

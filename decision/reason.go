@@ -9,11 +9,14 @@ type Code string
 // Reasons to allow.
 const (
 	TaskPurchaseMatch Code = "TASK_PURCHASE_MATCH"
+	Approved          Code = "APPROVED"
 	MatchNotEnforced  Code = "MATCH_NOT_ENFORCED"
 )
 
 // Reasons to refuse before the four checks.
 const (
+	Frozen                Code = "FROZEN"
+	TaskExpired           Code = "TASK_EXPIRED"
 	TaskRequired          Code = "TASK_REQUIRED"
 	PaymentMalformed      Code = "PAYMENT_MALFORMED"
 	PaymentUnsupported    Code = "PAYMENT_UNSUPPORTED"

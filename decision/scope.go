@@ -1,19 +1,23 @@
 package decision
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-func checkCategory(f *Facts) Check {
-	allowed, category := f.Principal.Task.Categories, f.Service.Category
+func checkCategory(f *Facts, task *Task) Check {
+	allowed, category := task.Categories, f.Service.Category
+	if category == "" && f.Claims != nil {
+		category = f.Claims.Category
+	}
 	switch {
 	case len(allowed) == 0:
 		return passed
 	case category == "":
-		return asked(ServiceCategoryUnknown, "The task is limited to categories, and no service entry gives one for %s.", f.Request.Host)
+		return asked(ServiceCategoryUnknown, "The task is limited to categories, and no service entry gives one for %s.", f.counterparty())
 	case !slices.ContainsFunc(allowed, func(other string) bool { return SameCategory(category, other) }):
 		return denied(ServiceCategoryOutsideTask, "The service's category is %s, and the task allows: %s.", category, strings.Join(allowed, ", "))
 	}
@@ -34,24 +38,38 @@ func foldCategory(name string) string {
 
 // checkCounterparty needs each payee to be one that the task names, or one
 // that its host stands for.
-func checkCounterparty(f *Facts) Check {
-	task, host := f.Principal.Task, f.Request.Host
+func checkCounterparty(f *Facts, task *Task) Check {
+	host := f.Request.Host
 	hostAllowed := len(task.Hosts)+len(task.Addresses) == 0 || AnyHostMatches(task.Hosts, host)
 	expected := f.Service.PayTo
 	if len(expected) == 0 {
 		expected = f.Ledger.Pinned
 	}
-	for _, payee := range f.Payment.Payees {
+	payees := f.Payment.Payees
+	if len(payees) == 0 { // an agent has asked about a host, and named no address
+		payees = expected
+	}
+	if !hostAllowed && len(payees) == 0 {
+		return denied(CounterpartyOutsideTask, "%s is not among the task's counterparties.", f.counterparty())
+	}
+	for _, payee := range payees {
 		switch {
 		case slices.Contains(task.Addresses, payee):
 		case !hostAllowed:
-			return denied(CounterpartyOutsideTask, "Neither %s nor the payee %s is among the task's counterparties.", host, payee)
+			return denied(CounterpartyOutsideTask, "Neither %s nor the payee %s is among the task's counterparties.", cmp.Or(host, "a host"), payee)
 		case !f.Service.AnyPayee && len(expected) > 0 && !slices.Contains(expected, payee):
 			return asked(PayeeChanged, "%s asks to pay %s, and its known payee is %s. If the new one is right, name it in the service's pay_to.",
 				host, payee, strings.Join(expected, ", "))
 		}
 	}
 	return passed
+}
+
+func (f *Facts) counterparty() string {
+	if f.Claims != nil {
+		return f.Claims.Counterparty
+	}
+	return f.Request.Host
 }
 
 // HostMatches reports whether a normalised host:port fits a pattern: a host,

@@ -67,7 +67,16 @@ func (a Agent) compile(rules decision.Policy) (*Principal, error) {
 			return nil, fmt.Errorf("task %s: %w", a.Task.ID, err)
 		}
 	}
-	return &Principal{a.Name, rules}, nil
+	return &Principal{Name: a.Name, Rules: rules}, nil
+}
+
+// Stranger makes the principal for a paying wallet.
+func Stranger(wallet string, perPayment, daily decision.Money) *Principal {
+	// No agent's name has a colon.
+	return &Principal{Name: "wallet:" + wallet, Stranger: true, Rules: decision.Policy{
+		Deployment: decision.Caps{PerPayment: &perPayment, Daily: &daily},
+		Limits:     decision.AgentLimits{PerPayment: perPayment, Daily: daily},
+	}}
 }
 
 // Compile checks a task.

@@ -24,9 +24,13 @@ type Config struct {
 	// MaxValidity is the longest life of a signed payment. Default: 24h.
 	MaxValidity Duration `json:"max_validity,omitzero"`
 	// AllowPrivate opens address ranges that are not public. Default: none.
-	AllowPrivate []string  `json:"allow_private,omitempty"`
-	Services     []Service `json:"services,omitempty"`
-	Agents       []Agent   `json:"agents,omitempty"`
+	AllowPrivate []string `json:"allow_private,omitempty"`
+	// ApprovalWait keeps an unsigned challenge waiting for a human. Default: no wait.
+	ApprovalWait Duration `json:"approval_wait,omitzero"`
+	// ApprovalExpiry is how long an approval can be given and used. Default: 24h.
+	ApprovalExpiry Duration  `json:"approval_expiry,omitzero"`
+	Services       []Service `json:"services,omitempty"`
+	Agents         []Agent   `json:"agents,omitempty"`
 }
 
 // Source is the file and line that a block came from, for error messages.
@@ -69,7 +73,20 @@ type Service struct {
 	// Description stands in for empty or generic seller text.
 	Description string `json:"description,omitempty"`
 	// PayTo lists the seller's addresses, or is "any".
-	PayTo  []string `json:"pay_to,omitzero"`
+	PayTo []string `json:"pay_to,omitzero"`
+	// Headers are added on the way out, over HTTPS or to loopback, so that the
+	// agent never holds them. Values take {env.NAME} and {file.PATH}.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Agents lists who gets the headers. Default: every agent.
+	Agents []string `json:"agents,omitzero"`
+	// With headers, only GET, HEAD and the Allow routes need no operator. The
+	// Approve routes always need one.
+	Allow   []Route `json:"allow,omitempty"`
+	Approve []Route `json:"approve,omitempty"`
+	// Idempotent says that the service honours Idempotency-Key.
+	Idempotent bool `json:"idempotent,omitempty"`
+	// Rails lists other ways to pay that may pass here, unchecked and uncounted.
+	Rails  []string `json:"rails,omitempty"`
 	Source Source   `json:"source,omitempty"`
 }
 

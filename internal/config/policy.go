@@ -16,7 +16,7 @@ import (
 	"github.com/safe4-proxy/safe4/x402"
 )
 
-const defaultMaxValidity = 24 * time.Hour
+const defaultMaxValidity, defaultApprovalExpiry = 24 * time.Hour, 24 * time.Hour
 
 // Policy is a checked Config, in the form that requests are judged by. It does
 // not change once the firewall runs.
@@ -28,6 +28,8 @@ type Policy struct {
 	Reader   *x402.Reader
 	Private  []netip.Prefix
 	Tokens   Tokens
+	// ApprovalWait and ApprovalExpiry are as in Config.
+	ApprovalWait, ApprovalExpiry time.Duration
 	// pinnedHosts holds the host patterns that some task lists.
 	pinnedHosts []string
 }
@@ -36,6 +38,10 @@ type Policy struct {
 type Principal struct {
 	Name  string
 	Rules decision.Policy
+	// Issued is set when the task was issued at run time, and can be revoked.
+	Issued bool `json:"-"`
+	// Stranger is set for a wallet that buys decisions. It shares nothing with the deployment.
+	Stranger bool `json:"-"`
 }
 
 // Expand replaces the placeholders in a secret.
@@ -45,6 +51,7 @@ type Expand func(text string) (string, error)
 // expand it reads no secret, and the policy then knows no token.
 func (c *Config) Compile(expand Expand) (*Policy, error) {
 	policy := &Policy{Agents: map[string]*Principal{}, Tokens: newTokens()}
+	policy.ApprovalWait, policy.ApprovalExpiry = c.ApprovalWait.Or(0), c.ApprovalExpiry.Or(defaultApprovalExpiry)
 	shared := decision.Policy{Deployment: c.Limits, MaxValiditySeconds: int64(c.MaxValidity.Or(defaultMaxValidity).Seconds())}
 	assets, err := compileEach(c.Assets, Asset.compile)
 	if err != nil {
@@ -59,13 +66,13 @@ func (c *Config) Compile(expand Expand) (*Policy, error) {
 	if policy.Private, err = compileEach(c.AllowPrivate, netguard.ParsePrefix); err != nil {
 		return nil, fmt.Errorf("allow_private: %w", err)
 	}
-	if policy.Services, err = compileServices(c.Services); err != nil {
-		return nil, err
-	}
 	for _, agent := range c.Agents {
 		if err := policy.addAgent(agent, shared, expand); err != nil {
 			return nil, agent.Source.Blame(fmt.Errorf("agent %s: %w", agent.Name, err))
 		}
+	}
+	if policy.Services, err = compileServices(c.Services, policy.Agents, expand); err != nil {
+		return nil, err
 	}
 	for _, operator := range c.Operators {
 		if err := policy.Tokens.addOperator(operator, expand); err != nil {

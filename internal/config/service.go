@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -20,18 +21,27 @@ const anyPayee = "any"
 type Services struct {
 	all []serviceRule
 	// byHost is keyed by a host or *.domain, with no port.
-	byHost map[string][]serviceRule
+	byHost  map[string][]serviceRule
+	byPayee map[string][]serviceRule
+	// governsAccess is set when some entry has a rule for requests that pay nothing.
+	governsAccess bool
 }
 
 type serviceRule struct {
 	Host, Prefix string
 	Facts        decision.Service
+	Access       accessRule
 }
 
-func compileServices(entries []Service) (Services, error) {
-	services := Services{byHost: map[string][]serviceRule{}}
+func compileServices(entries []Service, agents map[string]*Principal, expand Expand) (Services, error) {
+	services := Services{byHost: map[string][]serviceRule{}, byPayee: map[string][]serviceRule{}}
 	for _, entry := range entries {
-		rule, err := entry.compile()
+		rule, err := entry.compile(expand)
+		for _, agent := range entry.Agents {
+			if err == nil && agents[agent] == nil {
+				err = fmt.Errorf("agents names %s, and there is no such agent", agent)
+			}
+		}
 		name := hostOf(rule.Host)
 		if err == nil && slices.ContainsFunc(services.byHost[name], func(other serviceRule) bool { return other.Facts.Name == rule.Facts.Name }) {
 			err = errors.New("it is defined twice: merge the two blocks")
@@ -40,6 +50,10 @@ func compileServices(entries []Service) (Services, error) {
 			return Services{}, entry.Source.Blame(fmt.Errorf("service %s: %w", entry.Match, err))
 		}
 		services.all, services.byHost[name] = append(services.all, rule), append(services.byHost[name], rule)
+		for _, payee := range rule.Facts.PayTo {
+			services.byPayee[payee] = append(services.byPayee[payee], rule)
+		}
+		services.governsAccess = services.governsAccess || !reflect.ValueOf(rule.Access).IsZero()
 	}
 	for _, rules := range services.byHost {
 		slices.SortFunc(rules, func(a, b serviceRule) int {
@@ -49,8 +63,11 @@ func compileServices(entries []Service) (Services, error) {
 	return services, nil
 }
 
-func (s Service) compile() (rule serviceRule, err error) {
+func (s Service) compile(expand Expand) (rule serviceRule, err error) {
 	if rule.Host, rule.Prefix, err = netguard.ParseService(s.Match); err != nil {
+		return rule, err
+	}
+	if rule.Access, err = s.compileAccess(expand); err != nil {
 		return rule, err
 	}
 	if len(s.Description) > MaxTextBytes {
@@ -92,6 +109,25 @@ func (s *Services) Find(hostPort, path string) decision.Service {
 		}
 	}
 	return found
+}
+
+// Seller is a service, and a host:port that stands for it.
+type Seller struct {
+	Host    string
+	Service decision.Service
+}
+
+// PaidAt lists the services whose pay_to names an address.
+func (s *Services) PaidAt(payee string) (sellers []Seller) {
+	for _, rule := range s.byPayee[payee] {
+		sellers = append(sellers, Seller{HostPortOf(rule.Host), rule.Facts})
+	}
+	return sellers
+}
+
+// HostPortOf gives a host pattern a port, if it has none.
+func HostPortOf(pattern string) string {
+	return net.JoinHostPort(hostOf(pattern), cmp.Or(portOf(pattern), "443"))
 }
 
 // matching lists the entries for a destination, best first: the longest path,

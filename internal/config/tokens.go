@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 // TokenHash stands for a token. Looking one up takes no time that depends on
 // how near a guess came.
 type TokenHash [sha256.Size]byte
+
+// NewToken makes a token that is safe in a URL and a shell.
+func NewToken() string { return "s4_" + strings.ToLower(rand.Text()) }
 
 // HashToken hashes a token.
 func HashToken(token string) TokenHash { return sha256.Sum256([]byte(token)) }

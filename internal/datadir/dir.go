@@ -2,7 +2,6 @@
 package datadir
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"github.com/safe4-proxy/safe4/internal/config"
 )
 
 // Dir is the absolute path of a data folder.
@@ -83,11 +84,8 @@ func (d Dir) secret(name string, generate func() (string, error)) (string, error
 	return strings.TrimSpace(made), d.Write(name, []byte(made), 0o600)
 }
 
-// NewToken makes a token that is safe in a URL and a shell.
-func NewToken() string { return "s4_" + strings.ToLower(rand.Text()) }
-
 // Token returns the token of an agent that the configuration gives none. It is
 // made once. Deleting its file and reloading makes a new one.
 func (d Dir) Token(agent string) (string, error) {
-	return d.secret(filepath.Join(tokensFolder, agent), func() (string, error) { return NewToken() + "\n", nil })
+	return d.secret(filepath.Join(tokensFolder, agent), func() (string, error) { return config.NewToken() + "\n", nil })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 
 	_ "github.com/safe4-proxy/safe4/caddymodule" // the firewall itself
-	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/x402/x402test"
 )
 
@@ -72,7 +72,7 @@ type stage struct {
 }
 
 func setUp() (*stage, error) {
-	s := &stage{shop: new(x402test.Shop), operatorToken: datadir.NewToken()}
+	s := &stage{shop: new(x402test.Shop), operatorToken: config.NewToken()}
 	ports, err := freePorts(2)
 	if err != nil {
 		return nil, err
@@ -82,14 +82,14 @@ func setUp() (*stage, error) {
 	}
 	s.seller = httptest.NewServer(s.shop)
 	s.sellerURL, s.consoleURL = s.seller.URL, fmt.Sprintf("http://127.0.0.1:%d", ports[1])
-	agentToken := datadir.NewToken()
+	agentToken := config.NewToken()
 	proxy := &url.URL{Scheme: "http", User: url.UserPassword("researcher", agentToken), Host: fmt.Sprintf("127.0.0.1:%d", ports[0])}
 	s.agent = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}
 
 	text := fmt.Appendf(nil, caddyfile, s.data, s.operatorToken, s.seller.Listener.Addr(), agentToken, ports[0], ports[1])
-	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(text, nil)
+	adapted, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(text, nil)
 	if err == nil {
-		err = caddy.Load(config, true)
+		err = caddy.Load(adapted, true)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.tearDown())

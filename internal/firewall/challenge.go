@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/approval"
 	"github.com/safe4-proxy/safe4/internal/store"
 	"github.com/safe4-proxy/safe4/x402"
 )
@@ -16,7 +17,7 @@ import (
 func (f *Firewall) Screen(ctx context.Context, request *Request, challenge *x402.Challenge) (keep []bool, refused *Decision, err error) {
 	offers := make([]*purchase, len(challenge.Offers))
 	for i, offer := range challenge.Offers {
-		c := f.open(request, stageChallenge)
+		c := f.open(request, StageChallenge)
 		terms, err := f.Policy.Reader.Quote(offer, c.facts.Time)
 		if err == nil {
 			c.setTerms(&terms, decision.FromOffer)
@@ -26,6 +27,17 @@ func (f *Firewall) Screen(ctx context.Context, request *Request, challenge *x402
 		f.score(ctx, c, offer.Description)
 		offers[i] = c
 	}
+	if keep, refused, err = f.screen(ctx, offers); err != nil || refused == nil || refused.ApprovalID == "" || f.Policy.ApprovalWait == 0 {
+		return keep, refused, err
+	}
+	// Nothing is signed yet, so the challenge can wait for the human.
+	if answered, err := f.AwaitApproval(ctx, refused.ApprovalID, f.Policy.ApprovalWait); err != nil || answered.Status == approval.Pending {
+		return nil, refused, nil //nolint:nilerr // the refusal on record stands
+	}
+	return f.screen(ctx, offers)
+}
+
+func (f *Firewall) screen(ctx context.Context, offers []*purchase) (keep []bool, refused *Decision, err error) {
 	keep = make([]bool, len(offers))
 	err = f.Store.Peek(ctx, func(tx *store.Tx) error {
 		for i, c := range offers {

@@ -29,7 +29,7 @@ type Payment struct {
 
 // Pay judges a signed payment. The Payment is nil unless the decision allows it.
 func (f *Firewall) Pay(ctx context.Context, request *Request, signed *x402.Payment, challenges Challenges) (*Decision, *Payment, error) {
-	c := f.open(request, stagePayment)
+	c := f.open(request, StagePayment)
 	offer, err := f.identify(ctx, c, signed, challenges)
 	if err == nil {
 		f.score(ctx, c, offer.Description)
@@ -111,7 +111,7 @@ func (p *Payment) Answered(answer Answer) {
 		entry.State = ledger.Settled
 	}
 	p.firewall.Store.UpdateLater(func(tx *store.Tx) error {
-		now := p.firewall.now()
+		now := p.firewall.Time()
 		payment, _, err := ledger.FindPayment(tx, entry.PaymentID)
 		if err != nil {
 			return err

@@ -12,7 +12,11 @@ const (
 	Denied  = "DENY"
 )
 
-const principalBound = "principal-bound"
+// Where the task came from.
+const (
+	principalBound  = "principal-bound"
+	requestSupplied = "request-supplied"
+)
 
 // Ruling is the part of a decision that its audit entry repeats.
 type Ruling struct {
@@ -22,6 +26,19 @@ type Ruling struct {
 	Checks      []decision.Check `json:"checks"`
 	TaskID      string           `json:"task_id,omitempty"`
 	TaskContext string           `json:"task_context"`
+	// ApprovalID names the question that a human has been asked.
+	ApprovalID string `json:"approval_id,omitempty"`
+	// Payment is what was paid for this decision, if it was bought.
+	Payment *Fee `json:"payment,omitzero"`
+}
+
+// Fee is the payment for a decision, by its identity.
+type Fee struct {
+	// Amount is in atomic units.
+	Amount      string `json:"amount"`
+	Network     string `json:"network"`
+	Transaction string `json:"transaction"`
+	Identity    string `json:"identity"`
 }
 
 // Decision is the one object that every door answers with.
@@ -51,14 +68,23 @@ type DecisionEntry struct {
 }
 
 func (f *Firewall) record(tx *store.Tx, c *purchase) (*Decision, error) {
-	ruling := Ruling{Denied, c.verdict.Code, c.verdict.Reason, c.verdict.Checks, c.account.Task, principalBound}
+	ruling := Ruling{Decision: Denied, ReasonCode: c.verdict.Code, Reason: c.verdict.Reason, Checks: c.verdict.Checks, TaskID: c.account.Task, TaskContext: principalBound}
 	if c.verdict.Allowed() {
 		ruling.Decision = Allowed
 	}
-	entry := DecisionEntry{c.stage, c.request.Door, c.account.Agent, ruling, f.Policy.Hash, c.facts.Match.Matcher, &c.facts}
-	if entry.Matcher == "" {
-		entry.Matcher = f.Matcher.Name()
+	if c.held != nil {
+		ruling.ApprovalID = c.held.ID
 	}
-	link, err := audit.Append(tx, c.facts.Time, "decision", &entry)
+	if c.asked != nil {
+		ruling.Payment = c.asked.Fee
+		if c.request.Agent.Rules.Task == nil {
+			ruling.TaskID, ruling.TaskContext = c.facts.Claims.Task.ID, requestSupplied
+		}
+	}
+	c.entry = &DecisionEntry{c.stage, c.request.Door, c.account.Agent, ruling, f.Policy.Hash, c.facts.Match.Matcher, &c.facts}
+	if c.entry.Matcher == "" {
+		c.entry.Matcher = f.Matcher.Name()
+	}
+	link, err := audit.Append(tx, c.facts.Time, "decision", c.entry)
 	return &Decision{ruling, c.facts.Match.Matched, c.facts.Match.Unaccounted, c.remaining(), link}, err
 }

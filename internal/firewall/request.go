@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/approval"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/ledger"
 	"github.com/safe4-proxy/safe4/internal/match"
@@ -38,11 +39,13 @@ type Request struct {
 	// BodySHA256 is empty when there is no body. BodyStart is its first bytes.
 	BodySHA256 string
 	BodyStart  string
+	// Tool is the MCP tool that is called, if any. The body is then its arguments.
+	Tool string
 }
 
 // Key is equal for requests of one agent that ask for the same thing.
 func (r *Request) Key() string {
-	return r.Agent.Name + " " + r.Method + " " + r.url() + " " + r.BodySHA256
+	return r.Agent.Name + " " + r.Method + " " + r.url() + " " + r.BodySHA256 + " " + r.Tool
 }
 
 func (r *Request) url() string {
@@ -62,9 +65,13 @@ func seller(hostPort string) string {
 
 // The stages at which a decision is made.
 const (
-	stageRequest   = "request"
-	stageChallenge = "challenge"
-	stagePayment   = "payment"
+	// StageRequest is about a request as such, with no payment that could be read.
+	StageRequest   = "request"
+	StageChallenge = "challenge"
+	StagePayment   = "payment"
+	// StageAuthorize is an agent's question, and StageDryRun one that counts nothing.
+	StageAuthorize = "authorize"
+	StageDryRun    = "dry_run"
 )
 
 // purchase is one decision in the making.
@@ -77,18 +84,26 @@ type purchase struct {
 	// pins is set when the host stands for the payee first paid there.
 	pins    bool
 	channel ledger.Channel
+	credit  *ledger.Credit
+	// asked is set when an agent asks, and nothing is signed.
+	asked *asked
+	// bound holds the approvals for this same purchase. held is the one that the
+	// answer names, and opened is set if this decision opened it.
+	bound  []*approval.Approval
+	held   *approval.Approval
+	opened bool
+
+	began   time.Time
 	facts   decision.Facts
 	verdict decision.Verdict
+	entry   *DecisionEntry
 }
 
 func (f *Firewall) open(request *Request, stage string) *purchase {
 	rules := &request.Agent.Rules
-	c := &purchase{request: request, stage: stage, account: ledger.Account{Agent: request.Agent.Name, RatePeriod: rules.Limits.Rate.Period}}
-	if rules.Task != nil {
-		c.account.Task = rules.Task.ID
-	}
+	c := &purchase{request: request, stage: stage, account: accountOf(request.Agent), began: time.Now()}
 	c.facts = decision.Facts{
-		Time:      f.now(),
+		Time:      f.Time(),
 		Principal: *rules,
 		Service:   f.Policy.Services.Find(request.Host, request.Path),
 		Request: decision.Request{
@@ -97,10 +112,20 @@ func (f *Firewall) open(request *Request, stage string) *purchase {
 			Host:       request.Host,
 			BodySHA256: request.BodySHA256,
 			Purpose:    recorded(request.Purpose),
+			Tool:       recorded(request.Tool),
 		},
 	}
-	c.pins = !c.facts.Service.AnyPayee && c.facts.Service.PayTo == nil && f.Policy.PinsPayee(request.Host)
+	listed := f.Policy.PinsPayee(request.Host) || request.Agent.Issued && decision.AnyHostMatches(rules.Task.Hosts, request.Host)
+	c.pins = listed && !c.facts.Service.AnyPayee && c.facts.Service.PayTo == nil
 	return c
+}
+
+func accountOf(agent *config.Principal) ledger.Account {
+	account := ledger.Account{Agent: agent.Name, RatePeriod: agent.Rules.Limits.Rate.Period, Apart: agent.Stranger}
+	if task := agent.Rules.Task; task != nil {
+		account.Task = task.ID
+	}
+	return account
 }
 
 func recorded(text string) string { return redact.Shorten(redact.Text(text), maxRecordedText) }
@@ -112,6 +137,7 @@ func (c *purchase) setTerms(terms *x402.Terms, source decision.Source) {
 		Source:   source,
 		Identity: terms.Identity,
 		Scheme:   terms.Scheme,
+		Method:   terms.Method,
 		Network:  string(terms.Asset.Network),
 		Asset:    terms.Asset.Address,
 		Payer:    terms.Payer,
@@ -135,13 +161,13 @@ func (f *Firewall) score(ctx context.Context, c *purchase, description string) {
 	if decision.Screen(&c.facts) != nil || task.Match == decision.MatchOff {
 		return
 	}
-	c.facts.Match = f.Matcher.Match(ctx, match.Input{
-		Task:       task.Text,
-		Categories: task.Categories,
-		Listed:     c.facts.Service.Description,
-		Purchase:   description,
-		URL:        c.facts.Request.URL,
-		Purpose:    c.facts.Request.Purpose,
-		Body:       redact.Text(c.request.BodyStart),
-	})
+	c.facts.Match = f.Matcher.Match(ctx, c.matchInput(description))
+}
+
+func (c *purchase) matchInput(description string) match.Input {
+	task, request := c.facts.Principal.Task, &c.facts.Request
+	return match.Input{
+		Task: task.Text, Categories: task.Categories, Listed: c.facts.Service.Description, Purchase: description,
+		URL: request.URL, Tool: request.Tool, Purpose: request.Purpose, Body: redact.Text(c.request.BodyStart),
+	}
 }

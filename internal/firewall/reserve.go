@@ -2,6 +2,9 @@ package firewall
 
 import (
 	"errors"
+	"net"
+	"slices"
+	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/ledger"
@@ -12,18 +15,28 @@ import (
 // cashable. A Solana blockhash lasts about 90 seconds.
 const unsignedLifeSeconds = 120
 
-// readLedger adds to the facts what has been spent and sent before.
+// readLedger adds to the facts what has been spent, sent and stopped before.
 func (c *purchase) readLedger(tx *store.Tx) (err error) {
 	known := &c.facts.Ledger
-	if *known, err = ledger.Spent(tx, c.account, c.facts.Time); err != nil || c.terms == nil {
+	if *known, err = ledger.Spent(tx, c.account, c.facts.Time); err != nil {
 		return err
 	}
+	if c.asked != nil {
+		err = c.readCounterparty(tx)
+	} else if c.terms != nil {
+		err = c.readPayment(tx)
+	}
+	return errors.Join(err, readStops(tx, c.request.Agent, &c.facts))
+}
+
+func (c *purchase) readPayment(tx *store.Tx) (err error) {
+	known := &c.facts.Ledger
 	if c.pins {
 		if known.Pinned, err = ledger.Pinned(tx, seller(c.request.Host)); err != nil {
 			return err
 		}
 	}
-	if c.stage == stagePayment {
+	if c.stage == StagePayment {
 		earlier, found, err := ledger.FindPayment(tx, c.terms.Identity)
 		if err != nil {
 			return err
@@ -34,15 +47,32 @@ func (c *purchase) readLedger(tx *store.Tx) (err error) {
 	if c.terms.Channel != nil {
 		return c.readChannel(tx)
 	}
-	known.Undelivered, err = c.attempts().Undelivered(tx, c.facts.Time)
-	return err
+	if known.Undelivered, err = c.attempts().Undelivered(tx, c.facts.Time); err != nil || known.Resent {
+		return err
+	}
+	return c.readCredit(tx)
+}
+
+// readCredit finds what was counted when the agent asked about this purchase.
+func (c *purchase) readCredit(tx *store.Tx) (err error) {
+	known, amount := &c.facts.Ledger, c.facts.Payment.Amount
+	name, _, _ := net.SplitHostPort(c.request.Host)
+	names := slices.Compact([]string{name, seller(c.request.Host), c.terms.Payees[0]})
+	if c.credit, err = ledger.FindCredit(tx, c.account, names, c.facts.Time, amount); c.credit == nil {
+		return err
+	}
+	known.Prepaid = c.credit.Amount.Min(amount)
+	if c.facts.Time.Sub(time.UnixMilli(c.credit.At)) < c.account.RatePeriod {
+		known.Recent = max(known.Recent-1, 0)
+	}
+	return nil
 }
 
 // readChannel judges a channel payment by what it adds: its deposit, or the
 // step that its voucher takes, whichever is more.
 func (c *purchase) readChannel(tx *store.Tx) error {
 	signed, asset := c.terms.Channel, c.terms.Asset
-	if c.stage != stagePayment {
+	if c.stage != StagePayment {
 		// Only the signed payment shows whether the channel needs a deposit.
 		c.facts.Payment.Amount = asset.Value(&signed.Price)
 		c.facts.Ledger.Prepaid = c.facts.Payment.Amount
@@ -56,13 +86,25 @@ func (c *purchase) readChannel(tx *store.Tx) error {
 	return err
 }
 
-func (c *purchase) reserves() bool { return c.stage == stagePayment && c.verdict.Allowed() }
+// takesEffect reports whether the decision lets something out, and is not only advice.
+func (c *purchase) takesEffect() bool {
+	return c.verdict.Allowed() && c.stage != StageChallenge && c.stage != StageDryRun
+}
 
 // reserve counts an allowed payment. After the commit it may leave at any
 // moment, so no crash and no answer from the seller takes it back.
 func (c *purchase) reserve(tx *store.Tx, entry uint64) (err error) {
-	if c.terms.Channel == nil {
-		err = c.attempts().Begin(tx, c.facts.Time, c.cashableUntil())
+	now, amount := c.facts.Time, c.facts.Charge()
+	switch {
+	case c.asked != nil:
+		if !c.account.Apart {
+			err = ledger.AddCredit(tx, c.account, c.asked.counterparty, now, amount)
+		}
+		return errors.Join(err, ledger.Charge(tx, c.account, now, amount))
+	case c.terms == nil:
+		return nil
+	case c.terms.Channel == nil:
+		err = c.attempts().Begin(tx, now, c.cashableUntil())
 	}
 	if c.facts.Ledger.Resent {
 		return err
@@ -73,8 +115,12 @@ func (c *purchase) reserve(tx *store.Tx, entry uint64) (err error) {
 	if c.pins && c.facts.Ledger.Pinned == nil {
 		ledger.Pin(tx, seller(c.request.Host), c.terms.Payees)
 	}
-	ledger.SavePayment(tx, c.terms.Identity, ledger.Payment{Use: c.use(), Amount: c.facts.Charge(), Entry: entry, State: ledger.Unconfirmed})
-	return errors.Join(err, ledger.Charge(tx, c.account, c.facts.Time, c.facts.Charge()))
+	if c.credit != nil {
+		amount = c.facts.Payment.Amount
+		err = errors.Join(err, c.credit.Use(tx, c.account, now, amount))
+	}
+	ledger.SavePayment(tx, c.terms.Identity, ledger.Payment{Use: c.use(), Amount: amount, At: now, Entry: entry, State: ledger.Unconfirmed})
+	return errors.Join(err, ledger.Charge(tx, c.account, now, amount))
 }
 
 func (c *purchase) use() ledger.Use {
@@ -93,7 +139,7 @@ func (c *purchase) cashableUntil() int64 {
 }
 
 func (c *purchase) remaining() decision.Remaining {
-	if c.reserves() {
+	if c.takesEffect() {
 		return c.facts.Remaining(c.facts.Charge())
 	}
 	return c.facts.Remaining(decision.Money{})

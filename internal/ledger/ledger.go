@@ -3,8 +3,6 @@
 package ledger
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"time"
 
@@ -22,6 +20,8 @@ type Account struct {
 	Task  string
 	// RatePeriod is zero when the agent has no rate.
 	RatePeriod time.Duration
+	// Apart is set for a paying stranger, whose spending is not the deployment's.
+	Apart bool
 }
 
 var deploymentDaily = window{"daily", Day}
@@ -32,8 +32,11 @@ func (a Account) taskKey() string { return "agent/" + a.Agent + "/task/" + a.Tas
 
 // Spent reads the account's totals at now.
 func Spent(tx *store.Tx, account Account, now time.Time) (decision.Ledger, error) {
-	everyone, err1 := deploymentDaily.sum(tx, now)
-	agent, err2 := account.daily().sum(tx, now)
+	agent, err1 := account.daily().sum(tx, now)
+	everyone, err2 := agent, error(nil)
+	if !account.Apart {
+		everyone, err2 = deploymentDaily.sum(tx, now)
+	}
 	task, _, err3 := store.Load[decision.Money](tx, account.taskKey())
 	var recent tally
 	var err4 error
@@ -44,14 +47,46 @@ func Spent(tx *store.Tx, account Account, now time.Time) (decision.Ledger, error
 	return spent, errors.Join(err1, err2, err3, err4)
 }
 
+// SpentOnTask reads a task's total from a snapshot.
+func SpentOnTask(from store.Snapshot, account Account) (decision.Money, error) {
+	spent, _, err := store.Read[decision.Money](from, account.taskKey())
+	return spent, err
+}
+
+func (a Account) windows() []window {
+	windows := append(make([]window, 0, 3), a.daily())
+	if !a.Apart {
+		windows = append(windows, deploymentDaily)
+	}
+	if a.RatePeriod > 0 {
+		windows = append(windows, a.recent())
+	}
+	return windows
+}
+
 // Charge counts one payment against every cap of the account.
 func Charge(tx *store.Tx, account Account, now time.Time, amount decision.Money) error {
 	task, _, err := store.Load[decision.Money](tx, account.taskKey())
 	tx.Save(account.taskKey(), task.Add(amount))
-	if err == nil && account.RatePeriod > 0 {
-		err = account.recent().add(tx, now, amount)
+	for _, w := range account.windows() {
+		err = errors.Join(err, w.add(tx, now, amount))
 	}
-	return errors.Join(err, deploymentDaily.add(tx, now, amount), account.daily().add(tx, now, amount))
+	return err
+}
+
+// Refund returns to the account a part of what it was charged at a time. If the
+// account has a rate period, the charge no longer counts towards its rate.
+func Refund(tx *store.Tx, account Account, chargedAt time.Time, amount decision.Money) error {
+	task, _, err := store.Load[decision.Money](tx, account.taskKey())
+	tx.Save(account.taskKey(), task.Sub(amount))
+	for _, w := range account.windows() {
+		part := tally{Amount: amount}
+		if w == account.recent() {
+			part.Payments = 1
+		}
+		err = errors.Join(err, w.remove(tx, chargedAt, part))
+	}
+	return err
 }
 
 // Pinned returns the payees first paid at a host, or nil.
@@ -62,9 +97,3 @@ func Pinned(tx *store.Tx, host string) ([]string, error) {
 
 // Pin makes a host stand for these payees from now on.
 func Pin(tx *store.Tx, host string, payees []string) { tx.Save("pin/"+host, payees) }
-
-// hashedKey gives text of any length a short key.
-func hashedKey(prefix, text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return prefix + base64.RawURLEncoding.EncodeToString(sum[:18])
-}

@@ -1,23 +1,29 @@
 package ledger
 
 import (
+	"time"
+
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
-// State is what is known of a payment that has left. In every state it is counted.
+// State is what is known of a payment that has left.
 type State string
 
-// The states of a payment. Both are only the seller's word.
+// The states of a payment. The first two are the seller's word, the others the chain's.
 const (
 	Unconfirmed State = "unconfirmed"
 	Settled     State = "settled"
+	Confirmed   State = "confirmed"
+	Released    State = "released"
 )
 
 // Payment is an authorization that has left, filed under its identity.
 type Payment struct {
-	Use    Use            `json:"use"`
+	Use Use `json:"use"`
+	// Amount is what is counted for it, and At when that was charged.
 	Amount decision.Money `json:"amount"`
+	At     time.Time      `json:"at"`
 	// Entry is the audit entry that first let it out, with all its terms.
 	Entry       uint64 `json:"entry"`
 	State       State  `json:"state"`
@@ -33,11 +39,16 @@ type Use struct {
 	Digest [32]byte `json:"digest"`
 }
 
-func paymentKey(identity string) string { return hashedKey("payment/", identity) }
+func paymentKey(identity string) string { return store.HashedKey("payment/", identity) }
 
 // FindPayment looks up an authorization that has left before.
 func FindPayment(tx *store.Tx, identity string) (Payment, bool, error) {
 	return store.Load[Payment](tx, paymentKey(identity))
+}
+
+// ReadPayment is FindPayment for a snapshot.
+func ReadPayment(from store.Snapshot, identity string) (Payment, bool, error) {
+	return store.Read[Payment](from, paymentKey(identity))
 }
 
 // SavePayment files a payment.

@@ -17,7 +17,7 @@ type Attempts struct {
 
 // AttemptsAt tracks one request. Its text may be of any length.
 func AttemptsAt(account Account, request, run string) Attempts {
-	return Attempts{hashedKey("attempts/", account.taskKey()+"/"+request), run}
+	return Attempts{store.HashedKey("attempts/", account.taskKey()+"/"+request), run}
 }
 
 type attempts struct {

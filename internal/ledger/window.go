@@ -91,7 +91,7 @@ func (w window) add(tx *store.Tx, now time.Time, amount decision.Money) error {
 	// If the clock stepped back, the payment is filed under the latest time seen.
 	at := max(now.UnixMilli(), head.Newest.Last)
 	if at-head.Newest.First > (w.span / bucketsPerWindow).Milliseconds() {
-		if head.Newest.Sum.Payments > 0 {
+		if head.Newest.Sum != (tally{}) {
 			tx.Save(w.bucketKey(head.Next), head.Newest)
 			head.Next++
 		}
@@ -101,4 +101,44 @@ func (w window) add(tx *store.Tx, now time.Time, amount decision.Money) error {
 	head.Sum, head.Newest.Sum, head.Newest.Last = head.Sum.plus(payment), head.Newest.Sum.plus(payment), at
 	tx.Save(w.key, head)
 	return nil
+}
+
+// remove takes a part back from the bucket that holds a time. If that bucket has
+// left the window, there is nothing to take back.
+func (w window) remove(tx *store.Tx, at time.Time, part tally) error {
+	head, _, err := store.Load[windowHead](tx, w.key)
+	if err != nil {
+		return err
+	}
+	take := func(from *bucket) {
+		part = tally{part.Amount.Min(from.Sum.Amount), min(part.Payments, from.Sum.Payments)}
+		from.Sum, head.Sum = from.Sum.minus(part), head.Sum.minus(part)
+	}
+	if head.Newest.holds(at) {
+		take(&head.Newest)
+		tx.Save(w.key, head)
+		return nil
+	}
+	for low, high := head.Oldest, head.Next; low < high; {
+		middle := (low + high) / 2
+		older, _, err := store.Load[bucket](tx, w.bucketKey(middle))
+		switch {
+		case err != nil:
+			return err
+		case older.holds(at):
+			take(&older)
+			tx.Save(w.bucketKey(middle), older)
+			tx.Save(w.key, head)
+			return nil
+		case at.UnixMilli() < older.First:
+			high = middle
+		default:
+			low = middle + 1
+		}
+	}
+	return nil
+}
+
+func (b bucket) holds(at time.Time) bool {
+	return b.First <= at.UnixMilli() && at.UnixMilli() <= b.Last
 }

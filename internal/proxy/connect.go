@@ -23,6 +23,9 @@ const (
 func (e *Egress) connect(w http.ResponseWriter, r *http.Request, to destination) error {
 	to.opens = false
 	if decision.AnyHostMatches(e.TunnelHosts, to.host) {
+		if !e.admitsStreams(to.credentials) {
+			return decision.Refuse(decision.TaskExpired, "The task has ended.")
+		}
 		return e.splice(w, r, to)
 	}
 	if err := e.Upstream.checkLiteral(to.host); err != nil {

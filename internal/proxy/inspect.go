@@ -40,10 +40,15 @@ type Route struct {
 	// Host is a normalised host:port. It is never the agent's Host header.
 	Scheme, Host string
 	Transport    http.RoundTripper
+	// Approved means that a human has agreed to this very request already.
+	Approved bool
+	// NoCredentials keeps the service's header off the request.
+	NoCredentials bool
 
 	// body is the request's content, once it is held.
 	body *body
-	paid bool
+	// sent is set once a payment, or a request that a human approved, has left.
+	sent bool
 }
 
 // exchange is one request on its way.
@@ -52,14 +57,15 @@ type exchange struct {
 	*Route
 	out     *http.Request
 	request firewall.Request
+	access  config.Access
 }
 
 // RoundTrip sends a request that it may change, and returns the seller's answer
 // or safe4's own. An error means that the seller was not reached, and no payment left.
 func (i *Inspector) RoundTrip(route *Route, out *http.Request) (response *http.Response, err error) {
-	if route.paid {
+	if route.sent {
 		return errorResponse(out, reply.Errorf(http.StatusBadGateway, "OUTCOME_UNKNOWN",
-			"The payment was sent and stays counted. The proxy wanted to try again, and safe4 never sends a payment twice.")), nil
+			"The request was sent, and a payment in it stays counted. The proxy wanted to try again, and safe4 never sends it twice.")), nil
 	}
 	x := &exchange{Inspector: i, Route: route, out: out, request: firewall.Request{
 		Agent: route.Agent, Door: route.Door, Method: out.Method, Scheme: route.Scheme, Host: route.Host,
@@ -68,18 +74,35 @@ func (i *Inspector) RoundTrip(route *Route, out *http.Request) (response *http.R
 	dropOwnHeaders(out.Header)
 	dropHTTPUpgrade(out.Header)
 
-	payment, err := x.findPayment()
-	switch {
-	case err != nil:
-	case payment == nil:
-		response, err = x.forwardUnpaid()
-	default:
-		response, err = x.forwardPaid(payment)
-	}
-	if err != nil {
+	if response, err = x.run(); err != nil {
 		return x.answerError(err)
 	}
 	return response, nil
+}
+
+func (x *exchange) run() (response *http.Response, err error) {
+	payment, err := x.findPayment()
+	if err != nil {
+		return nil, err
+	}
+	admitted, err := x.admit()
+	switch {
+	case err != nil:
+		return nil, err
+	case admitted != nil && !admitted.Allows():
+		return x.refusal(admitted), nil
+	case payment != nil:
+		return x.forwardPaid(payment)
+	case admitted == nil:
+		return x.forwardUnpaid()
+	}
+	// A human's yes is good for one sending.
+	x.sent = true
+	forbidReplay(x.out)
+	if response, err = x.forwardUnpaid(); err == nil && response.Header["Safe4-Decision"] == nil {
+		stamp(response.Header, admitted)
+	}
+	return response, err
 }
 
 func (x *exchange) findPayment() (*x402.Payment, error) {

@@ -28,7 +28,7 @@ func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
 
 	x.body.attach(x.out)
 	forbidReplay(x.out)
-	x.paid = true
+	x.sent = true
 	response, err := x.send(x.out)
 	if err != nil {
 		payment.Answered(firewall.Answer{})

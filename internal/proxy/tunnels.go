@@ -17,7 +17,8 @@ import (
 const MaxHeaderBytes = 256 << 10
 
 const (
-	headerTime = time.Minute
+	headerTime   = time.Minute
+	recheckEvery = 250 * time.Millisecond
 	// drainTime is how long requests in tunnels may take to end at shutdown.
 	drainTime = 10 * time.Second
 )
@@ -59,6 +60,17 @@ func NewTunnels() *Tunnels {
 		ErrorLog:          silent,
 	}
 	go func() { _ = t.server.Serve(t.listener) }() // it ends only by Close
+	go func() {
+		// A task can expire, or be revoked, while its streams are open.
+		for {
+			select {
+			case <-time.After(recheckEvery):
+				t.recheck()
+			case <-t.listener.closed:
+				return
+			}
+		}
+	}()
 	return t
 }
 
@@ -78,20 +90,25 @@ func (t *Tunnels) Drop(e *Egress) {
 		t.current.Store(t.live[len(t.live)-1])
 	}
 	t.mu.Unlock()
-	t.Recheck()
+	t.recheck()
 }
 
-// Recheck ends the streams that may no longer be open.
-func (t *Tunnels) Recheck() {
+// recheck ends the streams that may no longer be open.
+func (t *Tunnels) recheck() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.current.Load()
 	for s := range t.streams {
-		if len(t.live) == 0 || e.authenticate(s.to.credentials) == nil || !e.allows(s.to.host) ||
+		if len(t.live) == 0 || !e.admitsStreams(s.to.credentials) || !e.allows(s.to.host) ||
 			e.Upstream.checkLiteral(s.to.host) != nil || s.opaque && !decision.AnyHostMatches(e.TunnelHosts, s.to.host) {
 			s.end()
 		}
 	}
+}
+
+func (e *Egress) admitsStreams(given credentials) bool {
+	agent := e.authenticate(given)
+	return agent != nil && !agent.Rules.Task.Expired(e.Inspector.firewall.Time())
 }
 
 func (t *Tunnels) watch(s *stream) (forget func()) {

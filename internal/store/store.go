@@ -130,11 +130,15 @@ func (s *Store) enqueue(next *job, wait bool) error {
 	}
 }
 
-// View reads what is on disk, for as long as it likes, beside the writer.
+// View is Read after the writes that linger have reached the disk.
 func (s *Store) View(ctx context.Context, read func(Snapshot) error) error {
-	// An empty transaction flushes the writes that linger. If they cannot be
-	// committed, what is on disk can still be read.
+	// If they cannot be committed, what is on disk can still be read.
 	_ = s.Update(ctx, func(*Tx) error { return nil })
+	return s.Read(ctx, read)
+}
+
+// Read reads what is on disk, for as long as it likes, beside the writer.
+func (s *Store) Read(ctx context.Context, read func(Snapshot) error) error {
 	s.mu.RLock()
 	if s.closed {
 		s.mu.RUnlock()

@@ -1,0 +1,258 @@
+// Package approval is the one queue where humans decide, as plain functions over
+// a store transaction.
+package approval
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// Kind says what is held.
+type Kind string
+
+// A Request is a plain proxied request that the operator's rules hold.
+const (
+	Purchase Kind = "purchase"
+	Request  Kind = "request"
+	Action   Kind = "action"
+)
+
+// Status is where an approval stands.
+//
+//	pending ─► approved ─► used
+//	   │           └─────► expired
+//	   └─► rejected, cancelled or expired
+type Status string
+
+// The statuses.
+const (
+	Pending   Status = "pending"
+	Approved  Status = "approved"
+	Used      Status = "used"
+	Rejected  Status = "rejected"
+	Cancelled Status = "cancelled"
+	Expired   Status = "expired"
+)
+
+// The scopes of a yes. Task also answers the same questions, for the same
+// service and payee, for the rest of the task.
+const (
+	Once = "once"
+	Task = "task"
+)
+
+// MaxPending is how many approvals of each kind one agent may have waiting.
+var MaxPending = map[Kind]int{Purchase: 100, Request: 100, Action: 1000}
+
+// ErrTooMany means that an agent has MaxPending approvals waiting.
+var ErrTooMany = errors.New("the agent has too many approvals waiting")
+
+// keptFor is how long an approval can still be read after it expires.
+const keptFor = 7 * 24 * time.Hour
+
+// Approval is a question for a human, with all that the human is shown. A yes
+// holds for that and nothing else.
+type Approval struct {
+	ID     string `json:"id"`
+	Kind   Kind   `json:"kind"`
+	Status Status `json:"status"`
+	Agent  string `json:"agent"`
+	TaskID string `json:"task_id,omitempty"`
+	Task   string `json:"task,omitempty"`
+	Method string `json:"method,omitempty"`
+	// Destination is the URL, or the counterparty that an agent asked about.
+	Destination string `json:"destination"`
+	Description string `json:"description,omitempty"`
+	// Body is the content of a held request or action.
+	Body   string   `json:"body,omitempty"`
+	Payees []string `json:"payees,omitempty"`
+	// Amount is the most that may be paid.
+	Amount  decision.Money   `json:"amount,omitzero"`
+	Reasons []decision.Check `json:"reasons"`
+	// AgentMayApprove is set when only the agent's own wish holds an action.
+	AgentMayApprove bool      `json:"agent_may_approve,omitzero"`
+	CreatedAt       time.Time `json:"created_at"`
+	ExpiresAt       time.Time `json:"expires_at"`
+
+	Scope     string    `json:"scope,omitempty"`
+	DecidedBy string    `json:"decided_by,omitempty"`
+	DecidedAt time.Time `json:"decided_at,omitzero"`
+	// UsedBy is the identity of the payment that used it up.
+	UsedBy string `json:"used_by,omitempty"`
+
+	// Binding is equal for holds of the same thing, and Seller for those that
+	// one yes of scope task answers. Both are hashes, and an action has neither.
+	Binding string `json:"binding,omitempty"`
+	Seller  string `json:"seller,omitempty"`
+}
+
+const (
+	recordPrefix  = "approval/"
+	pendingPrefix = "approval-pending/"
+)
+
+// due holds each approval until it expires, and then until it is deleted.
+const due = store.Schedule("approval-due")
+
+func (a *Approval) countKey() string   { return "agent/" + a.Agent + "/pending/" + string(a.Kind) }
+func bindingKey(binding string) string { return "approval-of/" + binding }
+func grantKey(seller string) string    { return "approval-grant/" + seller }
+
+// Codes lists the questions that were asked.
+func (a *Approval) Codes() (codes []decision.Code) {
+	for _, reason := range a.Reasons {
+		codes = append(codes, reason.Code)
+	}
+	return codes
+}
+
+// Waiver is the yes, as the checks read it.
+func (a *Approval) Waiver() decision.Waiver {
+	return decision.Waiver{ID: a.ID, By: a.DecidedBy, Scope: a.Scope, Waives: a.Codes(), Amount: a.Amount}
+}
+
+// StatusAt is the status, also before the sweep that marks an expiry.
+func (a *Approval) StatusAt(now time.Time) Status {
+	if (a.Status == Pending || a.Status == Approved) && !now.Before(a.ExpiresAt) {
+		return Expired
+	}
+	return a.Status
+}
+
+// Open files a new, pending approval.
+func Open(tx *store.Tx, a *Approval) error {
+	waiting, _, err := store.Load[int](tx, a.countKey())
+	if err != nil {
+		return err
+	} else if waiting >= MaxPending[a.Kind] {
+		return ErrTooMany
+	}
+	if a.Binding != "" {
+		ids, _, err := store.Load[[]string](tx, bindingKey(a.Binding))
+		if err != nil {
+			return err
+		}
+		tx.Save(bindingKey(a.Binding), append(slices.Clip(ids), a.ID))
+	}
+	a.Status = Pending
+	tx.Save(a.countKey(), waiting+1)
+	tx.Save(recordPrefix+a.ID, *a)
+	tx.Save(pendingPrefix+a.ID, store.Raw("1"))
+	due.Add(tx, store.Appointment{At: a.ExpiresAt, Name: a.ID})
+	return nil
+}
+
+// Find reads an approval, or returns nil.
+func Find(tx *store.Tx, id string) (*Approval, error) {
+	return pointer(store.Load[Approval](tx, recordPrefix+id))
+}
+
+// Read is Find for a snapshot.
+func Read(from store.Snapshot, id string) (*Approval, error) {
+	return pointer(store.Read[Approval](from, recordPrefix+id))
+}
+
+func pointer(a Approval, found bool, err error) (*Approval, error) {
+	if !found {
+		return nil, err
+	}
+	return &a, err
+}
+
+// Move gives an approval a new status, and files it with any other changes.
+func Move(tx *store.Tx, a *Approval, to Status) error {
+	if a.Status == Pending {
+		waiting, _, err := store.Load[int](tx, a.countKey())
+		if err != nil {
+			return err
+		}
+		tx.Save(a.countKey(), waiting-1)
+		tx.Delete(pendingPrefix + a.ID)
+	}
+	a.Status = to
+	tx.Save(recordPrefix+a.ID, *a)
+	if to == Approved && a.Scope == Task {
+		return grant(tx, a)
+	}
+	return nil
+}
+
+// Bound lists the approvals for one thing that have not expired.
+func Bound(tx *store.Tx, binding string, now time.Time) (live []*Approval, err error) {
+	ids, _, err := store.Load[[]string](tx, bindingKey(binding))
+	for _, id := range ids {
+		a, err := Find(tx, id)
+		if err != nil {
+			return nil, err
+		} else if a != nil && now.Before(a.ExpiresAt) {
+			live = append(live, a)
+		}
+	}
+	return live, err
+}
+
+// maxGrants bounds the standing approvals for one seller. The oldest gives way.
+const maxGrants = 32
+
+func grant(tx *store.Tx, a *Approval) error {
+	waiver := a.Waiver()
+	// Each repeat risks new money for nothing, so each needs its own yes.
+	waiver.Waives = slices.DeleteFunc(waiver.Waives, func(code decision.Code) bool { return code == decision.RepeatPurchase })
+	grants, err := Grants(tx, a.Seller)
+	tx.Save(grantKey(a.Seller), append(slices.Clip(grants[max(len(grants)-maxGrants+1, 0):]), waiver))
+	return err
+}
+
+// Grants lists the standing approvals for a seller.
+func Grants(tx *store.Tx, seller string) ([]decision.Waiver, error) {
+	grants, _, err := store.Load[[]decision.Waiver](tx, grantKey(seller))
+	return grants, err
+}
+
+// Waiting visits the pending approvals, oldest first.
+func Waiting(from store.Snapshot, visit func(id string) error) error {
+	return store.Visit(from, pendingPrefix, "", func(key string, _ []byte) error { return visit(key[len(pendingPrefix):]) })
+}
+
+// All visits every approval that is still kept, oldest first.
+func All(from store.Snapshot, visit func(id string) error) error {
+	return store.Visit(from, recordPrefix, "", func(key string, _ []byte) error { return visit(key[len(recordPrefix):]) })
+}
+
+// Due lists approvals whose time to expire, or to be deleted, has come.
+func Due(from store.Snapshot, now time.Time, limit int) ([]store.Appointment, error) {
+	return due.Due(from, time.Time{}, now, limit)
+}
+
+// Retire does what is due for an approval. It returns the approval if that was
+// still open, for the caller to mark as expired.
+func Retire(tx *store.Tx, appointment store.Appointment) (*Approval, error) {
+	due.Remove(tx, appointment)
+	a, err := Find(tx, appointment.Name)
+	if a == nil {
+		return nil, err
+	} else if appointment.At.After(a.ExpiresAt) {
+		tx.Delete(recordPrefix + a.ID)
+		return nil, nil
+	}
+	due.Add(tx, store.Appointment{At: a.ExpiresAt.Add(keptFor), Name: a.ID})
+	if a.Binding != "" {
+		ids, _, err := store.Load[[]string](tx, bindingKey(a.Binding))
+		if err != nil {
+			return nil, err
+		}
+		if ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == a.ID }); len(ids) > 0 {
+			tx.Save(bindingKey(a.Binding), ids)
+		} else {
+			tx.Delete(bindingKey(a.Binding))
+		}
+	}
+	if a.Status != Pending && a.Status != Approved {
+		return nil, nil
+	}
+	return a, nil
+}

@@ -1,0 +1,160 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/safe4-proxy/safe4/internal/netguard"
+	"github.com/safe4-proxy/safe4/x402"
+)
+
+// Route is a method, or *, and a path in which * stands for anything.
+type Route struct {
+	Method string `json:"method"`
+	Path   string `json:"path"`
+}
+
+type routeRule struct {
+	Method string
+	Path   *regexp.Regexp
+}
+
+// accessRule is what a service entry says about requests, paid or not.
+type accessRule struct {
+	header         http.Header // kept out of the policy's hash
+	HeaderNames    []string
+	Agents         []string
+	Allow, Approve []routeRule
+	Idempotent     bool
+	Rails          []string
+}
+
+// Access is what the operator's rules say about one request.
+type Access struct {
+	// Header holds the credentials to add. It must not be changed.
+	Header        http.Header
+	NeedsApproval bool
+	// Idempotent means that the service honours Idempotency-Key.
+	Idempotent bool
+	// Rails lists the payment rails, beside x402, that may pass.
+	Rails []string
+}
+
+// Visit is a request, as far as the operator's rules look at it.
+type Visit struct {
+	Agent string
+	// Methods holds the request's method, and any that it asks to be taken for.
+	Methods []string
+	// Host is a normalised host:port, and Path is decoded.
+	Scheme, Host, Path string
+}
+
+// Access applies the entry with the longest match, and the approve rules of
+// every entry that matches.
+func (s *Services) Access(visit Visit) (access Access) {
+	if !s.governsAccess {
+		return access
+	}
+	rules := s.matching(visit.Host, visit.Path)
+	if len(rules) == 0 {
+		return access
+	}
+	// Servers differ on how they tidy a path, so both readings must be safe.
+	paths := []string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)}
+	best := &rules[0].Access
+	access.Idempotent, access.Rails = best.Idempotent, best.Rails
+	if best.header != nil && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
+		access.Header = best.header
+	}
+	for _, method := range visit.Methods {
+		for _, path := range paths {
+			fits := func(route routeRule) bool {
+				return (route.Method == "*" || strings.EqualFold(route.Method, method)) && route.Path.MatchString(path)
+			}
+			reads := method == http.MethodGet || method == http.MethodHead
+			if access.Header != nil && !reads && !slices.ContainsFunc(best.Allow, fits) ||
+				slices.ContainsFunc(rules, func(rule *serviceRule) bool { return slices.ContainsFunc(rule.Access.Approve, fits) }) {
+				access.NeedsApproval = true
+			}
+		}
+	}
+	return access
+}
+
+// keepsSecrets reports whether nobody on the way could read a credential.
+func keepsSecrets(visit Visit) bool {
+	host, _, _ := net.SplitHostPort(visit.Host)
+	address, _ := netip.ParseAddr(host)
+	return visit.Scheme == "https" || host == "localhost" || address.IsLoopback()
+}
+
+func (s Service) compileAccess(expand Expand) (rule accessRule, err error) {
+	rule.Idempotent = s.Idempotent
+	var allowErr, approveErr, agentsErr, railsErr error
+	rule.Allow, allowErr = compileEach(s.Allow, Route.compile)
+	rule.Approve, approveErr = compileEach(s.Approve, Route.compile)
+	rule.Agents, agentsErr = compileList("agents", s.Agents, func(name string) (string, error) { return name, CheckName(name) })
+	rule.Rails, railsErr = compileEach(s.Rails, ParseRail)
+	if err := cmp.Or(allowErr, approveErr, agentsErr, railsErr); err != nil {
+		return rule, err
+	}
+	if len(s.Headers) == 0 {
+		if s.Allow != nil || s.Agents != nil {
+			err = errors.New("allow and agents say who may use the service's header, and it has none: add one, or use approve to hold requests")
+		}
+		return rule, err
+	}
+	rule.header, err = CompileHeaders(s.Headers, expand)
+	rule.HeaderNames = slices.Sorted(maps.Keys(rule.header))
+	return rule, err
+}
+
+// CompileHeaders checks headers whose values are secrets. With a nil expand,
+// the values stay as they are.
+func CompileHeaders(written map[string]string, expand Expand) (header http.Header, err error) {
+	header = http.Header{}
+	for name, value := range written {
+		if expand != nil {
+			if value, err = expand(value); err != nil {
+				return nil, fmt.Errorf("header %s: %w", name, err)
+			}
+		}
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf(`header %.40q is not valid: write it as header Authorization "Bearer {env.KEY}", with no colon`, name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
+
+// Check checks a route.
+func (r Route) Check() error {
+	_, err := r.compile()
+	return err
+}
+
+func (r Route) compile() (routeRule, error) {
+	if !httpguts.ValidHeaderFieldName(r.Method) || !strings.HasPrefix(r.Path, "/") && r.Path != "*" || strings.Contains(r.Path, "?") {
+		return routeRule{}, fmt.Errorf("%q is not a route: write a method and a path with no query, as in POST /v1/refunds*", r.Method+" "+r.Path)
+	}
+	pattern := regexp.QuoteMeta(strings.TrimSuffix(strings.ToLower(r.Path), "/"))
+	// /v1/refunds/* takes in /v1/refunds itself.
+	if start, found := strings.CutSuffix(pattern, `/\*`); found {
+		pattern = start + `(/\*)?`
+	}
+	path, err := regexp.Compile("(?s)^" + strings.ReplaceAll(pattern, `\*`, ".*") + "/?$")
+	return routeRule{strings.ToUpper(r.Method), path}, err
+}
+
+// ParseRail checks the name of a payment rail other than x402.
+func ParseRail(name string) (string, error) { return Choose(name, x402.Rails) }

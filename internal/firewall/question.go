@@ -1,0 +1,129 @@
+package firewall
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/netguard"
+	"github.com/safe4-proxy/safe4/internal/redact"
+	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// Limits on a Question, beside config.MaxTextBytes for its three texts.
+const (
+	MaxNameBytes = 512
+	MaxListItems = 100
+)
+
+// Question is an agent's account of a purchase that it means to make.
+type Question struct {
+	Task, Purchase, Purpose string
+	Amount                  decision.Money
+	Currency                string
+	// Counterparty is an address, a host, a URL or a name.
+	Counterparty, Category string
+	// A nil list narrows nothing. An empty one is an error.
+	AllowedCategories, AllowedCounterparties []string
+	// TaskID and AgentID are recorded, and select nothing.
+	TaskID, AgentID string
+	DryRun          bool
+
+	// Key makes a repeat of the same question return the same decision.
+	Key string `json:"-"`
+	// Fee is what was paid for the decision, if anything.
+	Fee  *Fee   `json:"-"`
+	Door string `json:"-"`
+}
+
+// Check names the first field that is not valid.
+func (q *Question) Check() error {
+	type field struct {
+		name  string
+		texts []string
+		limit int
+	}
+	for _, f := range []field{
+		{"task", []string{q.Task}, config.MaxTextBytes}, {"purchase", []string{q.Purchase}, config.MaxTextBytes},
+		{"purchase_purpose", []string{q.Purpose}, config.MaxTextBytes}, {"counterparty", []string{q.Counterparty}, MaxNameBytes},
+		{"service_category", []string{q.Category}, MaxNameBytes}, {"task_id", []string{q.TaskID}, MaxNameBytes},
+		{"agent_id", []string{q.AgentID}, MaxNameBytes}, {"currency", []string{q.Currency}, MaxNameBytes},
+		{"Idempotency-Key", []string{q.Key}, MaxNameBytes}, {"allowed_service_categories", q.AllowedCategories, MaxNameBytes},
+		{"allowed_counterparties", q.AllowedCounterparties, MaxNameBytes},
+	} {
+		if f.texts != nil && len(f.texts) == 0 || len(f.texts) > MaxListItems {
+			return invalid("%s must list from 1 to %d items. An empty list does not switch its check off.", f.name, MaxListItems)
+		}
+		for _, text := range f.texts {
+			if len(text) > f.limit {
+				return invalid("%s has %d bytes, and the limit is %d.", f.name, len(text), f.limit)
+			}
+		}
+	}
+	if strings.TrimSpace(q.Counterparty) == "" {
+		return invalid("counterparty is empty: give the seller's address, host or name.")
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
+}
+
+// Fingerprint is equal for questions that ask the same.
+func (q *Question) Fingerprint() string {
+	text, _ := json.Marshal(q, jsontext.AllowInvalidUTF8(true)) // strings and money always encode
+	return store.HashedKey("", string(text))
+}
+
+// party is a counterparty as an agent wrote it: a place, or else a payee.
+type party struct {
+	// host is a host pattern. scheme, path and target are set for a URL.
+	host, scheme, path, target string
+	// payee is a canonical address, or a name in lower case.
+	payee string
+}
+
+func parseParty(text string) party {
+	text = strings.TrimSpace(text)
+	if link, err := url.Parse(text); err == nil && (link.Scheme == "http" || link.Scheme == "https") {
+		if host, err := netguard.Authority(link.Host, link.Scheme); err == nil {
+			return party{host: host, scheme: link.Scheme, path: link.Path, target: link.RequestURI()}
+		}
+	}
+	first, path, _ := strings.Cut(text, "/")
+	known, err := config.ParseCounterparty(first)
+	if err == nil && known.Host != "" {
+		return party{host: known.Host, path: "/" + path}
+	}
+	return party{payee: cmp.Or(known.Address, strings.ToLower(strings.Join(strings.Fields(text), " ")))}
+}
+
+// claims is the question as it is judged and recorded.
+func (q *Question) claims() *decision.Claims {
+	claims := &decision.Claims{
+		Task:     decision.Task{ID: recorded(q.TaskID), Text: strings.TrimSpace(redact.Text(q.Task)), Categories: q.AllowedCategories},
+		Purchase: redact.Text(q.Purchase), Currency: q.Currency, Category: strings.TrimSpace(q.Category), AgentID: recorded(q.AgentID),
+	}
+	switch who := parseParty(q.Counterparty); {
+	case who.scheme != "":
+		claims.Counterparty = redact.URL((&Request{Scheme: who.scheme, Host: who.host, Target: who.target}).url())
+	default:
+		claims.Counterparty = strings.TrimSpace(q.Counterparty)
+	}
+	for _, text := range q.AllowedCounterparties {
+		if allowed := parseParty(text); allowed.host != "" {
+			claims.Task.Hosts = append(claims.Task.Hosts, seller(allowed.host))
+		} else {
+			claims.Task.Addresses = append(claims.Task.Addresses, allowed.payee)
+		}
+	}
+	return claims
+}

@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"maps"
+	"net/http"
+	"strings"
+
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/reply"
+)
+
+// MaxHeldBodyBytes bounds a request that needs a human, who must be shown all of it.
+const MaxHeldBodyBytes = 64 << 10
+
+// methodOverrides are the headers by which servers let one method stand for another.
+var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// Access applies the operator's service rules to a request.
+func Access(policy *config.Policy, route *Route, out *http.Request) config.Access {
+	methods := []string{out.Method}
+	for _, name := range methodOverrides {
+		methods = append(methods, out.Header[name]...)
+	}
+	if strings.Contains(out.URL.RawQuery, "method") {
+		methods = append(methods, out.URL.Query()["_method"]...)
+	}
+	return policy.Services.Access(config.Visit{Agent: route.Agent.Name, Methods: methods, Scheme: route.Scheme, Host: route.Host, Path: out.URL.Path})
+}
+
+// admit judges the request as such, and adds the operator's credentials to it.
+// It comes before all else, since even the unpaid re-ask would carry the request
+// out. The decision is nil for a request that no rule concerns.
+func (x *exchange) admit() (*firewall.Decision, error) {
+	x.access = Access(x.firewall.Policy, x.Route, x.out)
+	if x.NoCredentials {
+		x.access.Header = nil
+	}
+	gated := x.access.NeedsApproval && !x.Approved
+	if !gated && x.access.Header == nil && !x.Agent.Rules.Task.Expired(x.firewall.Time()) {
+		return nil, nil
+	}
+	request := x.request
+	if gated {
+		if err := x.holdBody(); err != nil {
+			return nil, err
+		} else if x.body != nil && len(x.body.start) > MaxHeldBodyBytes {
+			return nil, reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE",
+				"This request needs a human's approval, and so its body may have at most %d KiB.", MaxHeldBodyBytes>>10)
+		}
+		if x.body.describe(&request); x.body != nil {
+			request.BodyStart = string(x.body.start)
+		}
+		x.body.attach(x.out)
+	}
+	made, err := x.firewall.Admit(x.out.Context(), &request, gated)
+	if err != nil || made != nil && !made.Allows() {
+		return made, err
+	}
+	if x.access.Header != nil {
+		// The door may log the request that it passed in.
+		withSecrets := *x.out
+		withSecrets.Header = x.out.Header.Clone()
+		maps.Copy(withSecrets.Header, x.access.Header)
+		x.out = &withSecrets
+	}
+	return made, nil
+}
