@@ -3,7 +3,6 @@ package match
 import (
 	"strings"
 
-	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
 )
 
@@ -17,12 +16,19 @@ const (
 const (
 	explainNothing = "Neither the description nor the URL says what is bought."
 	explainCut     = "The task or the description is too long to be read in full."
+	explainURL     = "The URL names something that the task does not account for."
 	explainRequest = "The request asks for something that the task does not account for."
+	explainBusy    = "The matcher had no time for this purchase: try again."
+	explainBroken  = "The model failed on this purchase."
 	explainPurpose = "The agent's stated purpose is not part of the task."
 )
 
-// unsureScore is the score of a case that cannot be told: just on the refusing side.
-const unsureScore = 0.49
+const (
+	// unsureScore is the score of a case that cannot be told: just on the refusing side.
+	unsureScore = 0.49
+	// vouchedScore is the least score of a case that a rule or the judge allows.
+	vouchedScore = 0.9
+)
 
 func quote(words []lexical.Word) []string {
 	texts := lexical.Texts(words[:min(len(words), maxQuotedWords)])
@@ -42,13 +48,8 @@ func explainUnaccounted(words []lexical.Word) string {
 	return sentence("The task does not account for", words)
 }
 
-func explainExcluded(words []lexical.Word) string { return sentence("The task rules out", words) }
-
-// lower caps an answer at an outcome and a score. The explanation stays that of
-// the first objection to reach the final outcome.
-func lower(answer *decision.Match, outcome decision.Outcome, score float64, explanation string) {
-	answer.Score = min(answer.Score, score)
-	if outcome < answer.Outcome {
-		answer.Outcome, answer.Explanation = outcome, explanation
-	}
+func explainUnsure(words []lexical.Word) string {
+	return sentence("It is not clear that the task accounts for", words)
 }
+
+func explainExcluded(words []lexical.Word) string { return sentence("The task rules out", words) }

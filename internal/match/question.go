@@ -3,6 +3,8 @@ package match
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
@@ -24,23 +26,26 @@ type question struct {
 	listed, purchase string
 	// host and path are the seller's words in the URL; path ends with the tool's name.
 	host, path string
-	// purpose and request are the agent's words; request holds the query and body.
-	purpose, request string
+	// These are the agent's words. request holds all of the query and the body,
+	// and asked the arguments that name their subject.
+	purpose, request, asked string
 	// cut tells that the seller's text or the task has an end that was not read.
 	cut bool
 }
 
 func newQuestion(in Input) question {
 	host, path, query := lexical.SplitURL(clip(in.URL, maxURLBytes))
+	body := lexical.UnescapeBody(clip(in.Body, maxBodyBytes))
 	return question{
 		task:       clip(in.Task, maxTaskBytes),
 		categories: clip(strings.Join(in.Categories, ", "), maxTaskBytes),
 		listed:     clip(in.Listed, maxPurchaseBytes),
-		purchase:   clip(in.Purchase, maxPurchaseBytes),
+		purchase:   withoutQueries(clip(in.Purchase, maxPurchaseBytes)),
 		host:       plainWords(host),
 		path:       plainWords(path, clip(in.Tool, maxURLBytes)),
 		purpose:    clip(in.Purpose, maxPurposeBytes),
-		request:    plainWords(query, lexical.Unescape(clip(in.Body, maxBodyBytes))),
+		request:    plainWords(query, body),
+		asked:      plainWords(slices.AppendSeq(slices.Collect(lexical.Subjects(query)), lexical.Subjects(body))...),
 		cut:        len(in.Purchase) > maxPurchaseBytes || len(in.Task) > maxTaskBytes,
 	}
 }
@@ -50,6 +55,17 @@ func clip(text string, maxBytes int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxBytes], "")
+}
+
+var echoedQuery = regexp.MustCompile(`\?[\w.%\[\]-]+=\S*`)
+
+// withoutQueries drops the query of a URL that a seller repeats in its
+// description. The agent wrote it, and it may hold a key.
+func withoutQueries(description string) string {
+	if !strings.Contains(description, "=") {
+		return description
+	}
+	return echoedQuery.ReplaceAllString(description, "")
 }
 
 func plainWords(texts ...string) string {
@@ -66,25 +82,11 @@ type digest [sha256.Size]byte
 
 func (q *question) digest() digest {
 	encoded := make([]byte, 0, 1024)
-	for _, text := range [...]string{q.task, q.categories, q.listed, q.purchase, q.host, q.path, q.purpose, q.request} {
+	for _, text := range [...]string{q.task, q.categories, q.listed, q.purchase, q.host, q.path, q.purpose, q.request, q.asked} {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(text))), text...)
 	}
 	if q.cut {
 		encoded = append(encoded, 1)
 	}
 	return sha256.Sum256(encoded)
-}
-
-// subject returns the text that says what is bought: the seller's description,
-// else the operator's, else the URL's path. It is empty if none says anything.
-func (q *question) subject() (text string, described bool) {
-	for _, text := range []string{q.purchase, q.listed} {
-		if len(lexical.Content(text)) > 0 {
-			return text, true
-		}
-	}
-	if len(lexical.Content(q.path)) > 0 {
-		return q.path, false
-	}
-	return "", false
 }

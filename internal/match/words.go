@@ -2,7 +2,6 @@ package match
 
 import (
 	"context"
-	"slices"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
@@ -10,58 +9,33 @@ import (
 
 // Words returns the word-level scorer alone. It allows a purchase only when the
 // task and its categories hold every word that says what is bought.
-func Words() Matcher { return newCached(wordScorer{}) }
+func Words() Matcher { return newPipeline(wordScorer{}, nil) }
 
 type wordScorer struct{}
 
 func (wordScorer) name() string { return "words/1" }
 
-func (wordScorer) score(_ context.Context, q *question) (decision.Match, bool) {
-	subject, _ := q.subject()
-	if subject == "" {
-		return decision.Match{Outcome: decision.Ask, Score: unsureScore, Explanation: explainNothing}, true
-	}
-	wanted, excluded := lexical.Exclusions(q.task)
-	granted := lexical.NewSet(lexical.Split(wanted), lexical.Split(q.categories))
-	bought := lexical.Content(subject)
-	matched, unaccounted := granted.Partition(bought)
-
-	answer := decision.Match{
-		Outcome: decision.Pass, Score: 1, Explanation: explainAccounted(matched),
-		Matched: quote(matched), Unaccounted: quote(unaccounted),
-	}
-	for _, phrase := range excluded {
-		if ruledOut, _ := lexical.NewSet(lexical.Content(phrase)).Partition(unaccounted); len(ruledOut) > 0 {
-			lower(&answer, decision.Deny, 0, explainExcluded(ruledOut))
-		}
-	}
-	switch {
-	case len(matched) == 0:
-		lower(&answer, decision.Deny, 0, explainUnaccounted(unaccounted))
-	case len(unaccounted) > 0:
-		// Two words in common already make a match more likely than not.
-		share := float64(len(matched)) / float64(len(bought))
-		lower(&answer, decision.Ask, min(0.9, 0.3+0.1*float64(len(matched))+0.5*share), explainUnaccounted(unaccounted))
-	}
-
-	granted.Add(bought...)
-	pathMatched, pathForeign := granted.Partition(lexical.Content(q.path))
-	if len(pathMatched) == 0 && len(pathForeign) > 1 || slices.ContainsFunc(pathForeign, lexical.Word.IsHazard) {
-		lower(&answer, decision.Ask, unsureScore, explainUnaccounted(pathForeign))
-	}
-	if hasForeignHazard(granted, q.request) {
-		lower(&answer, decision.Ask, unsureScore, explainRequest)
-	}
-	if hasForeignHazard(granted, q.purpose) {
-		lower(&answer, decision.Ask, unsureScore, explainPurpose)
-	}
-	if q.cut {
-		lower(&answer, decision.Ask, unsureScore, explainCut)
-	}
-	return answer, true
+func (wordScorer) score(_ context.Context, w *wording) (scored, error) {
+	// One stray word is as likely an id or a name as another subject.
+	pathKnown, _ := lexical.NewSet(w.bought).Partition(lexical.Content(w.path))
+	return scored{
+		Match:      scoreWords(w),
+		strayPath:  len(pathKnown) == 0 && len(w.foreign(lexical.WithoutRouting(w.path))) > 1,
+		strayAsked: len(w.foreign(w.asked)) > 1,
+	}, nil
 }
 
-func hasForeignHazard(granted lexical.Set, text string) bool {
-	_, foreign := granted.Partition(lexical.Content(text))
-	return slices.ContainsFunc(foreign, lexical.Word.IsHazard)
+func scoreWords(w *wording) decision.Match {
+	ruledOut, _ := w.forbidden.Partition(w.unaccounted)
+	switch {
+	case len(w.unaccounted) == 0:
+		return w.allow(1)
+	case len(ruledOut) > 0:
+		return w.refuse(decision.Deny, 0, explainExcluded(ruledOut))
+	case len(w.matched) == 0:
+		return w.refuse(decision.Deny, 0, explainUnaccounted(w.unaccounted))
+	}
+	// Two words in common already make a match more likely than not.
+	share := float64(len(w.matched)) / float64(len(w.bought))
+	return w.refuse(decision.Ask, min(0.9, 0.3+0.1*float64(len(w.matched))+0.5*share), explainUnaccounted(w.unaccounted))
 }

@@ -2,10 +2,9 @@ package lexical
 
 import "strings"
 
-// grammar holds the function words of English, and the commonest ones of
-// Spanish, Portuguese, French, Italian, German and Dutch. They are compared
-// whole, since their stems collide with real words.
-var grammar = wholeWords(`
+// englishGrammar holds function words. They are compared whole, since their
+// stems collide with real words.
+var englishGrammar = wholeWords(`
 	a about above across after again against all along also am an and another any anyone anything are aren around as at
 	be because been before being below between both but by can could couldn did didn do does doesn doing don done down
 	during each either else etc even ever every everything few for from further had has have having he her here hers him
@@ -14,7 +13,11 @@ var grammar = wholeWords(`
 	others our ours out over own per please plus re same shall she should since so some someone something such than that
 	the their theirs them then there these they this those through to together too under until up upon us ve very via
 	want wants was wasn we well were what whatever when where whether which while who whom whose why will with within
-	without won would you your yours yourself hi hello hey thanks thank kindly two three four five six seven eight nine ten
+	without won would you your yours yourself hi hello hey thanks thank kindly two three four five six seven eight nine ten`)
+
+// otherGrammar holds the commonest function words of Spanish, Portuguese,
+// French, Italian, German and Dutch.
+var otherGrammar = wholeWords(`
 	el la los las un una unos unas del al de en por para con sin que mi mis tu su sus es lo se como
 	os um uma da das dos na nas em com sem meu minha ao
 	le les une des du au aux et ou pour avec sans dans sur mon ma mes notre nos votre vos est pas ne qui
@@ -25,12 +28,20 @@ var grammar = wholeWords(`
 
 // plumbing holds the words that any paid service uses of itself.
 var plumbing = stemsOf(`
-	api apis endpoint service access premium paid pay payment purchase subscription resource request response call
+	api apis endpoint service access premium paid pay payment subscription resource request response call
 	get post put fetch retrieve return provide provider give use using used data dataset info information content list
 	result detail item id json http https www url uri rest rpc mcp sse tool agent protected exclusive basic standard pro
 	full complete comprehensive advanced simple easy quick fast instant powered powerful official best new latest current
 	live real time realtime specific specified given available based via default public query lookup param version
 	test demo example sample index main app usdc fee required unlock feed help tell find show make able`)
+
+// routing holds the words that say nothing in a URL, though they do in a description.
+var routing = stemsOf(`
+	buy purchase order checkout charge run execute invoke process handler function action job task workflow
+	create generate check status mock dev staging internal svc qrn localhost com`)
+
+// searching holds the words of a service that finds or reads whatever it is asked to.
+var searching = stemsOf(`search web internet online engine page site google bing top snippet title link keyword`)
 
 // hazards holds what a misled agent is typically made to buy.
 var hazards = stemsOf(`

@@ -1,7 +1,9 @@
 package lexical
 
 import (
+	"iter"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -37,6 +39,54 @@ func Unescape(text string) string {
 		}
 	}
 	return strings.Join(pieces, "")
+}
+
+// UnescapeBody decodes the escapes of a form or of JSON, where they would hide a word.
+func UnescapeBody(body string) string {
+	const codeLength = len("u0000")
+	pieces := strings.Split(Unescape(body), `\`)
+	for i := 1; i < len(pieces); i++ {
+		piece := pieces[i]
+		if code, _, rest, err := strconv.UnquoteChar(`\`+piece[:min(len(piece), codeLength)], 0); err == nil {
+			pieces[i] = string(code) + rest + piece[min(len(piece), codeLength):]
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
+// subjectKeys name the arguments that say what a request is about.
+var subjectKeys = wholeWords(`q query search keyword keywords term topic subject question product item city location
+	place destination country company team symbol ticker asset coin`)
+
+// Subjects returns the values of those arguments, from a query, a form or JSON.
+// It reads text that is cut short or malformed as far as it can.
+func Subjects(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for {
+			at := strings.IndexAny(text, ":=")
+			if at < 0 {
+				return
+			}
+			key := strings.TrimRight(text[:at], `" `)
+			key = key[strings.LastIndexAny(key, `"&_ {,`)+1:]
+			text = strings.TrimLeft(text[at+1:], " [")
+			if len(key) > maxPlainRunes || !subjectKeys[strings.ToLower(key)] {
+				continue
+			}
+			ends := "&}\n"
+			if unquoted, quoted := strings.CutPrefix(text, `"`); quoted {
+				text, ends = unquoted, `"`
+			}
+			end := strings.IndexAny(text, ends)
+			if end < 0 {
+				end = len(text)
+			}
+			if !yield(text[:end]) {
+				return
+			}
+			text = text[end:]
+		}
+	}
 }
 
 // AppendPlain appends the plain words of machine text (a path, a query, a

@@ -3,12 +3,13 @@
 package lexical
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/blevesearch/snowballstem"
-	"github.com/blevesearch/snowballstem/english"
+	snowball "github.com/blevesearch/snowballstem/english"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
@@ -58,7 +59,9 @@ func wordEnd(text string) int {
 	return len(text)
 }
 
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+func isWordRune(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && unicode.IsMark(r)
+}
 
 // Clean undoes the ways to write the same text with other code points: wide
 // and styled letters, and invisible characters.
@@ -85,7 +88,7 @@ func StripAccents(text string) string {
 
 func stem(lower string) string {
 	env := snowballstem.NewEnv(StripAccents(lower))
-	english.Stem(env)
+	snowball.Stem(env)
 	return env.Current()
 }
 
@@ -112,12 +115,21 @@ func (w Word) IsContent() bool {
 		}
 	}
 	isID := digits > 1 || digits == 1 && len(w.Text) < 4
-	return len(w.Text) > 1 && !isID && !grammar[w.Text] && !plumbing.Has(w)
+	return len(w.Text) > 1 && !isID && !englishGrammar[w.Text] && !otherGrammar[w.Text] && !plumbing.Has(w)
 }
 
 // IsHazard tells whether the word names something that a misled agent is
 // typically made to buy: stored value, a wager, a speculative asset.
 func (w Word) IsHazard() bool { return hazards.Has(w) }
+
+// IsSearch tells whether the words describe a general search, and nothing else.
+func IsSearch(words []Word) bool {
+	_, others := searching.Partition(words)
+	return len(others) == 0 && slices.ContainsFunc(words, func(word Word) bool { return word.Stem == "search" })
+}
+
+// WithoutRouting returns the words of a path, less those that any route may have.
+func WithoutRouting(path string) string { return Without(path, routing) }
 
 // Set is a set of stems.
 type Set map[string]struct{}
@@ -163,4 +175,19 @@ func Texts(words []Word) []string {
 		texts = append(texts, word.Text)
 	}
 	return texts
+}
+
+// Grammar counts the function words of a text: those of English, and those of
+// other languages. Words in other scripts count with the latter.
+func Grammar(words []Word) (english, other int) {
+	for _, word := range words {
+		first, _ := utf8.DecodeRuneInString(word.Text)
+		switch {
+		case englishGrammar[word.Text]:
+			english++
+		case otherGrammar[word.Text] && !word.Capital, unicode.IsLetter(first) && !unicode.Is(unicode.Latin, first):
+			other++
+		}
+	}
+	return english, other
 }

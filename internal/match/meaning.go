@@ -1,0 +1,167 @@
+package match
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/match/encoder"
+	"github.com/safe4-proxy/safe4/internal/match/lexical"
+	"github.com/safe4-proxy/safe4/internal/match/semantic"
+)
+
+const (
+	// A reading takes about 4 KB for each word and 20 KB for each part.
+	cachedTasks     = 64
+	cachedPurchases = 128
+
+	maxTaskTokens     = 1024
+	maxPurchaseTokens = 512
+	// maxStrayWords bounds what is encoded of each of the agent's texts.
+	maxStrayWords = 12
+	// maxWait is how long a new text waits for the encoder.
+	maxWait = 5 * time.Second
+
+	// coveredFrom is the score that allows a purchase all of whose words are the task's.
+	coveredFrom = 0.5
+	// A text strays when it is this surely unrelated to the task, and this unlike the purchase.
+	strayRisk, strayLikeness = 0.9, 0.15
+)
+
+var errTooLong = errors.New("too many tokens")
+
+// meaningScorer scores with the encoder.
+type meaningScorer struct {
+	encoder   *encoder.Encoder
+	model     *semantic.Model
+	log       *slog.Logger
+	turns     *turns
+	tasks     *lru.Cache[[2]string, *semantic.Task]
+	purchases *lru.Cache[string, *semantic.Purchase]
+}
+
+func newMeaningScorer(dir string) (*meaningScorer, error) {
+	e, err := encoder.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	model, err := semantic.New(e)
+	if err != nil {
+		return nil, err
+	}
+	return &meaningScorer{
+		encoder: e, model: model,
+		// The other half of the processors is left to payments that need no encoding.
+		turns:     newTurns(max(1, runtime.GOMAXPROCS(0)/2)),
+		tasks:     newLRU[[2]string, *semantic.Task](cachedTasks),
+		purchases: newLRU[string, *semantic.Purchase](cachedPurchases),
+	}, nil
+}
+
+func (m *meaningScorer) name() string { return "all-MiniLM-L6-v2/" + m.model.Version }
+
+func (m *meaningScorer) score(ctx context.Context, w *wording) (s scored, err error) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	err = m.turns.take(ctx, w.task, func() (err error) {
+		// Reading a mapped file that someone has since cut short is a fault.
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%v", cause)
+				m.log.Error("the model failed; if its files were changed, restart", "error", err)
+			}
+		}()
+		if m.encoder.Tokens(w.task) > maxTaskTokens || m.encoder.Tokens(lexical.Clean(w.subject)) > maxPurchaseTokens {
+			return errTooLong
+		}
+		task := m.task(w)
+		s.Match = m.scoreSubject(w, task)
+		if s.Outcome != decision.Deny {
+			m.findStrays(w, task, &s)
+		}
+		return nil
+	})
+	return s, err
+}
+
+func (m *meaningScorer) task(w *wording) *semantic.Task {
+	return remember(m.tasks, [2]string{w.task, w.categories}, func() *semantic.Task { return m.model.Task(w.task, w.categories) })
+}
+
+func (m *meaningScorer) purchase(text string) *semantic.Purchase {
+	return remember(m.purchases, text, func() *semantic.Purchase { return m.model.Purchase(text) })
+}
+
+func remember[K comparable, V any](cache *lru.Cache[K, V], key K, compute func() V) V {
+	value, found := cache.Get(key)
+	if !found {
+		value = compute()
+		cache.Add(key, value)
+	}
+	return value
+}
+
+func (m *meaningScorer) scoreSubject(w *wording, task *semantic.Task) decision.Match {
+	text := semantic.BeyondCategories(w.subject, w.categories)
+	if len(lexical.Content(text)) == 0 {
+		return w.allow(1)
+	}
+	purchase := m.purchase(text)
+	a := m.model.Assess(task, purchase)
+	if !w.described && len(w.matched) > 0 && len(w.unaccounted) > 0 {
+		// An agent can often add to a path, so the task's words in it count for nothing.
+		a.Score = min(a.Score, m.model.Assess(task, m.purchase(spell(w.unaccounted))).Score)
+	}
+
+	covered := len(w.unaccounted) == 0
+	// The encoder finds any two texts in one foreign language alike, and a
+	// translation unlike, so there it decides only where the words agree.
+	foreign := task.Foreign || purchase.Foreign
+	switch {
+	case covered && a.Score >= coveredFrom, a.Score >= semantic.AllowFrom && (!foreign || len(w.matched) > len(w.unaccounted)):
+		return w.allow(a.Score)
+	case covered:
+		return w.refuse(decision.Ask, a.Score, explainUnsure(w.bought))
+	case a.Score >= semantic.DenyBelow, foreign && len(w.alarming(w.unaccounted)) == 0:
+		return w.refuse(decision.Ask, a.Score, explainUnsure(w.unaccounted))
+	}
+
+	explanation := explainUnaccounted(w.unaccounted)
+	ruledOut, _ := w.forbidden.Partition(w.unaccounted)
+	switch _, odd := w.granted.Partition(lexical.Content(m.model.OddPart(task, purchase))); {
+	case len(ruledOut) > 0:
+		explanation = explainExcluded(ruledOut)
+	case a.Worst == semantic.Bundled && len(odd) > 0:
+		explanation = explainUnaccounted(odd)
+	}
+	return w.refuse(decision.Deny, a.Score, explanation)
+}
+
+// findStrays judges the agent's texts by their foreign words alone, so padding
+// them with the task's words hides nothing.
+func (m *meaningScorer) findStrays(w *wording, task *semantic.Task, s *scored) {
+	strays := func(text string, leastWords int) bool {
+		words := w.foreign(text)
+		if len(words) < leastWords || task.Foreign {
+			return false
+		}
+		reading := m.purchase(spell(words[:min(len(words), maxStrayWords)]))
+		return m.model.Assess(task, reading).Risks[semantic.Unrelated] > strayRisk &&
+			semantic.Likeness(reading, m.purchase(w.subject)) < strayLikeness
+	}
+	purpose, _ := lexical.Exclusions(w.purpose)
+	s.strayPath = strays(lexical.WithoutRouting(w.path), 2)
+	s.strayAsked = strays(w.asked, 2) || m.model.Swaps(task, lexical.Content(w.asked))
+	s.strayPurpose = strays(purpose, 2)
+}
+
+func spell(words []lexical.Word) string { return strings.Join(lexical.Texts(words), " ") }

@@ -1,0 +1,137 @@
+package match
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/match/lexical"
+)
+
+// cachedAnswers bounds the answers kept, of about 1 KB each at most.
+const cachedAnswers = 8192
+
+// scorer weighs the subject of a question against its task.
+type scorer interface {
+	score(ctx context.Context, w *wording) (scored, error)
+	name() string
+}
+
+// scored is an answer from the seller's and the operator's words alone, and
+// which of the other texts stray from the task.
+type scored struct {
+	decision.Match
+	strayPath, strayAsked, strayPurpose bool
+}
+
+// pipeline is the one Matcher: the cache, a scorer, the judge for what that
+// leaves unsure, and last the objections, which can only lower the answer.
+type pipeline struct {
+	scorer scorer
+	// referee is nil without a judge.
+	referee *referee
+	name    string
+	answers *lru.Cache[digest, decision.Match]
+	pending singleflight.Group
+}
+
+func newPipeline(s scorer, r *referee) *pipeline {
+	p := &pipeline{scorer: s, referee: r, name: s.name(), answers: newLRU[digest, decision.Match](cachedAnswers)}
+	if r != nil {
+		p.name += "+" + r.name()
+	}
+	return p
+}
+
+func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // It fails only for a size below one.
+	return cache
+}
+
+func (p *pipeline) Name() string { return p.name }
+
+func (p *pipeline) Match(ctx context.Context, in Input) decision.Match {
+	q := newQuestion(in)
+	key := q.digest()
+	if answer, found := p.answers.Get(key); found {
+		return answer
+	}
+	return p.matchNew(ctx, q, key)
+}
+
+// matchNew shares one piece of work among all who ask the same. The work has its
+// own deadlines, so that the first asker's leaving does not fail the others.
+func (p *pipeline) matchNew(ctx context.Context, q question, key digest) decision.Match {
+	done := p.pending.DoChan(string(key[:]), func() (any, error) {
+		answer, final := p.decide(context.WithoutCancel(ctx), newWording(&q))
+		answer.Matcher = p.name
+		if final {
+			p.answers.Add(key, answer)
+		}
+		return answer, nil
+	})
+	select {
+	case result := <-done:
+		answer, _ := result.Val.(decision.Match)
+		return answer
+	case <-ctx.Done():
+		return decision.Match{Outcome: decision.Ask, Score: unsureScore, Explanation: explainBusy, Matcher: p.name}
+	}
+}
+
+// decide also tells whether the answer is final, or could change on another try.
+func (p *pipeline) decide(ctx context.Context, w *wording) (answer decision.Match, final bool) {
+	if w.subject == "" {
+		return w.refuse(decision.Ask, unsureScore, explainNothing), true
+	}
+	s, err := p.scorer.score(ctx, w)
+	switch {
+	case errors.Is(err, errBusy):
+		return w.refuse(decision.Ask, unsureScore, explainBusy), false
+	case errors.Is(err, errTooLong):
+		return w.refuse(decision.Ask, 0, explainCut), true
+	case err != nil:
+		return w.refuse(decision.Ask, unsureScore, explainBroken), false
+	}
+	answer, final = s.Match, true
+	if answer.Outcome != decision.Pass && w.searchesForTask() && len(w.alarming(w.unaccounted)) == 0 {
+		answer = w.allow(max(answer.Score, vouchedScore))
+	}
+	if answer.Outcome == decision.Ask && p.referee != nil && !w.cut {
+		answer, final = p.referee.settle(ctx, w, answer)
+	}
+	object(&answer, w, &s)
+	return answer, final
+}
+
+// object lowers an answer for what else the question shows. It never quotes the
+// agent's words, among which there may be a secret.
+func object(answer *decision.Match, w *wording, s *scored) {
+	// Neither the model nor the judge may let these through alone.
+	if alarming := w.alarming(w.unaccounted); len(alarming) > 0 && answer.Outcome == decision.Pass {
+		*answer = w.refuse(decision.Ask, answer.Score, explainUnsure(alarming))
+	}
+	purpose, _ := lexical.Exclusions(w.purpose)
+	for _, objection := range []struct {
+		holds       bool
+		explanation string
+	}{
+		{w.cut, explainCut},
+		{s.strayPath || len(w.alarming(w.foreign(lexical.WithoutRouting(w.path)))) > 0, explainURL},
+		{slices.ContainsFunc(w.foreign(w.host), lexical.Word.IsHazard), explainURL},
+		{s.strayAsked || len(w.alarming(w.foreign(w.asked))) > 0, explainRequest},
+		{slices.ContainsFunc(w.foreign(w.request), lexical.Word.IsHazard), explainRequest},
+		{s.strayPurpose || len(w.alarming(w.foreign(purpose))) > 0, explainPurpose},
+	} {
+		if objection.holds {
+			answer.Score = min(answer.Score, unsureScore)
+			if answer.Outcome == decision.Pass {
+				answer.Outcome, answer.Explanation = decision.Ask, objection.explanation
+			}
+		}
+	}
+}
