@@ -34,7 +34,7 @@ func (c *Console) wire(app *App, site *site, _ *place) error {
 }
 
 func (c *Console) start(*proxy.Inspector, *datadir.Settings) error {
-	c.routes = console.New(c.app.books, c.app.policy.Tokens)
+	c.routes = (&console.Console{Books: c.app.books, Firewall: c.app.firewall}).Handler()
 	return nil
 }
 

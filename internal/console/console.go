@@ -2,115 +2,83 @@
 package console
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"net/http"
-	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
-	"github.com/safe4-proxy/safe4/internal/store"
 )
 
-const defaultPage, maxPage = 100, 1000
+// Console holds what the operator's routes and pages read and change.
+type Console struct {
+	Books    *datadir.Books
+	Firewall *firewall.Firewall
+}
 
-type console struct{ books *datadir.Books }
-
-// New returns the operator's routes.
-func New(books *datadir.Books, tokens config.Tokens) http.Handler {
-	c := console{books}
-	routes := http.NewServeMux()
-	routes.Handle("GET /v1/audit", reply.Handler(c.page))
-	routes.Handle("GET /v1/audit/export", reply.Handler(c.export))
-	routes.Handle("GET /v1/audit/checkpoint", reply.Handler(c.checkpoint))
-	routes.Handle("/", reply.NotFound)
+// Handler returns the routes, for operators only.
+func (c *Console) Handler() http.Handler {
+	routes := c.routes()
 	return reply.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		if tokens.Operator(config.HashToken(reply.Bearer(r.Header.Get("Authorization")))) == "" {
+		name := c.Firewall.Policy.Tokens.Operator(config.HashToken(reply.Bearer(r.Header.Get("Authorization"))))
+		if name == "" {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="safe4 console"`)
 			return reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an operator's token as Authorization: Bearer TOKEN. The operator option sets one.")
 		}
-		routes.ServeHTTP(w, r)
+		routes.ServeHTTP(w, actingAs(r, firewall.Actor{By: name, Via: "api"}))
 		return nil
 	})
 }
 
-var errPageFull = errors.New("the page is full")
+func (c *Console) routes() *http.ServeMux {
+	routes := http.NewServeMux()
+	routes.Handle("POST /v1/tasks", answer(c.postTask))
+	routes.Handle("GET /v1/tasks", answer(c.listTasks))
+	routes.Handle("GET /v1/tasks/{id}", answer(c.getTask))
+	routes.Handle("DELETE /v1/tasks/{id}", answer(c.revokeTask))
+	routes.Handle("GET /v1/approvals", answer(c.listApprovals))
+	routes.Handle("GET /v1/approvals/{id}", answer(c.getApproval))
+	routes.Handle("POST /v1/approvals/{id}/approve", answer(c.approve))
+	routes.Handle("POST /v1/approvals/{id}/reject", answer(c.reject))
+	routes.Handle("GET /v1/freeze", answer(c.listFreezes))
+	routes.Handle("POST /v1/freeze", answer(changeFreeze(c.Firewall.Freeze)))
+	routes.Handle("POST /v1/unfreeze", answer(changeFreeze(c.Firewall.Unfreeze)))
+	routes.Handle("GET /v1/audit", answer(c.listEntries))
+	routes.Handle("GET /v1/audit/export", reply.Handler(c.export))
+	routes.Handle("GET /v1/audit/checkpoint", answer(c.checkpoint))
+	routes.Handle("/", reply.NotFound)
+	return routes
+}
 
-func (c console) page(w http.ResponseWriter, r *http.Request) error {
-	after, afterErr := number(r, "after", 0)
-	limit, limitErr := number(r, "limit", defaultPage)
-	if err := errors.Join(afterErr, limitErr); err != nil {
+// List is one page of a list.
+type List[T any] struct {
+	Data []T `json:"data"`
+	// Total counts all that fit the filter, on every page.
+	Total int `json:"total"`
+	// Next, if there is more, is the value of `after` or `before` that reaches it.
+	Next string `json:"next,omitempty"`
+}
+
+// answer makes a route of a function whose result is the answer, as JSON.
+func answer[T any](route func(*http.Request) (T, error)) reply.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		result, err := route(r)
+		if err == nil {
+			reply.JSON(w, http.StatusOK, result)
+		}
 		return err
 	}
-	var page struct {
-		Data  []jsontext.Value `json:"data"`
-		Total uint64           `json:"total"`
-	}
-	err := c.books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
-		head, err := audit.Head(snapshot)
-		page.Total = head.Sequence
-		return errors.Join(err, audit.Entries(snapshot, after, func(line []byte) error {
-			if uint64(len(page.Data)) >= min(limit, maxPage) {
-				return errPageFull
-			}
-			page.Data = append(page.Data, jsontext.Value(line).Clone())
-			return nil
-		}))
-	})
-	if err != nil && !errors.Is(err, errPageFull) {
-		return err
-	}
-	reply.JSON(w, http.StatusOK, page)
-	return nil
 }
 
-func number(r *http.Request, name string, fallback uint64) (uint64, error) {
-	text := r.URL.Query().Get(name)
-	if text == "" {
-		return fallback, nil
-	}
-	value, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return 0, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "%s must be a whole number.", name)
-	}
-	return value, nil
+type actorKey struct{}
+
+func actingAs(r *http.Request, actor firewall.Actor) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), actorKey{}, actor))
 }
 
-func (c console) export(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Type", "application/jsonl")
-	lines := bufio.NewWriterSize(w, 64<<10)
-	err := c.books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
-		return audit.Entries(snapshot, 0, audit.WriteLines(lines))
-	})
-	if err != nil || lines.Flush() != nil {
-		// A clean end would pass for a whole chain.
-		panic(http.ErrAbortHandler)
-	}
-	return nil
-}
-
-func (c console) checkpoint(w http.ResponseWriter, r *http.Request) error {
-	signed, err := Sign(r.Context(), c.books)
-	if err == nil {
-		reply.JSON(w, http.StatusOK, signed)
-	}
-	return err
-}
-
-// Sign makes a checkpoint of the chain's head.
-func Sign(ctx context.Context, books *datadir.Books) (Checkpoint, error) {
-	head, signed, err := books.Checkpoint(ctx)
-	return Checkpoint{head, string(signed), books.Signer.Key()}, err
-}
-
-// Checkpoint is the answer of GET /v1/audit/checkpoint.
-type Checkpoint struct {
-	audit.Link
-	Checkpoint string `json:"checkpoint"`
-	Key        string `json:"key"`
+// actorOf is the operator who made a request.
+func actorOf(r *http.Request) firewall.Actor {
+	actor, _ := r.Context().Value(actorKey{}).(firewall.Actor)
+	return actor
 }

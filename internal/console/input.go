@@ -1,0 +1,126 @@
+package console
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/safe4-proxy/safe4/internal/reply"
+)
+
+const (
+	maxBodyBytes         = 128 << 10
+	defaultPage, maxPage = 100, 1000
+)
+
+func invalid(format string, args ...any) error {
+	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
+}
+
+// readJSON is strict, because a member that is left out means "everything" or
+// "no limit". So one that is misspelt, null or blank must not pass for that.
+func readJSON(r *http.Request, into any, optional bool) error {
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+	switch {
+	case err != nil:
+		return invalid("The body could not be read: %v.", err)
+	case len(body) > maxBodyBytes:
+		return reply.Errorf(http.StatusRequestEntityTooLarge, "TOO_LARGE", "The body is over the limit of %d bytes.", maxBodyBytes)
+	case r.URL.RawQuery != "":
+		return invalid("This route takes no query: put its arguments in the JSON body.")
+	}
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 && optional {
+		return nil
+	}
+	var members map[string]any
+	if err := json.Unmarshal(body, &members); !bytes.HasPrefix(body, []byte("{")) {
+		return invalid("The body must be a JSON object, such as {}.")
+	} else if err != nil {
+		return invalid("The body is not valid JSON: %.300v.", err)
+	}
+	for name, value := range members {
+		if text, isText := value.(string); value == nil || isText && strings.TrimSpace(text) == "" {
+			return invalid("%.80q is empty: give it a value, or leave it out.", name)
+		}
+	}
+	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true))
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok {
+		name := strings.TrimPrefix(string(bad.JSONPointer), "/")
+		switch {
+		case errors.Is(err, json.ErrUnknownName):
+			return invalid("This route has no field %.80q.", name)
+		case bad.Err != nil:
+			return invalid("%s: %.300v.", name, bad.Err)
+		}
+		return invalid("%s has the wrong type: it must be a %s.", name, bad.GoType)
+	}
+	return err
+}
+
+// query reads a URL's parameters, and keeps the first thing wrong with them.
+type query struct {
+	unread url.Values
+	err    error
+}
+
+func queryOf(r *http.Request) *query {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		err = invalid("The query cannot be read: %v.", err)
+	}
+	return &query{values, err}
+}
+
+func (q *query) fail(format string, args ...any) {
+	if q.err == nil {
+		q.err = invalid(format, args...)
+	}
+}
+
+func (q *query) text(name string) string {
+	defer q.unread.Del(name)
+	if len(q.unread[name]) > 1 {
+		q.fail("%s is given more than once.", name)
+	}
+	return strings.TrimSpace(q.unread.Get(name))
+}
+
+// choice reads one of some words, or "".
+func (q *query) choice(name string, choices ...string) string {
+	chosen := strings.ToLower(q.text(name))
+	if chosen != "" && !slices.Contains(choices, chosen) {
+		q.fail("%s must be one of: %s.", name, strings.Join(choices, ", "))
+	}
+	return chosen
+}
+
+func (q *query) number(name string, fallback uint64) uint64 {
+	text := q.text(name)
+	if text == "" {
+		return fallback
+	}
+	value, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		q.fail("%s must be a whole number.", name)
+	}
+	return value
+}
+
+func (q *query) limit() int { return int(min(q.number("limit", defaultPage), maxPage)) } //nolint:gosec // at most maxPage
+
+// done also refuses a parameter that nothing has read: a misspelt filter would
+// otherwise give the figures of everything.
+func (q *query) done() error {
+	for _, name := range slices.Sorted(maps.Keys(q.unread)) {
+		q.fail("This route has no parameter %.80q.", name)
+	}
+	return q.err
+}

@@ -1,0 +1,175 @@
+package console
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/ledger"
+	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// TaskRequest is the body of POST /v1/tasks.
+type TaskRequest struct {
+	// Agent may be left out when the configuration has only one.
+	Agent string `json:"agent,omitempty"`
+	// ID is made up unless it is given.
+	ID             string          `json:"id,omitempty"`
+	Text           string          `json:"text,omitempty"`
+	Budget         *decision.Money `json:"budget,omitzero"`
+	Categories     []string        `json:"categories,omitzero"`
+	Counterparties []string        `json:"counterparties,omitzero"`
+	// TTL is written as 90s, 1h or 7d. Default: 24h.
+	TTL   string `json:"ttl,omitempty"`
+	Match string `json:"match,omitempty"`
+}
+
+// Task is a task as operators see it.
+type Task struct {
+	ID string `json:"id"`
+	// Token is in the answer that issues the task, and nowhere else.
+	Token string `json:"token,omitempty"`
+	Agent string `json:"agent"`
+	Text  string `json:"text"`
+	// Status is active, expired or revoked.
+	Status string `json:"status"`
+	// Configured is set for a task of the configuration, which cannot be revoked.
+	Configured     bool               `json:"configured,omitzero"`
+	Budget         *decision.Money    `json:"budget,omitzero"`
+	Spent          decision.Money     `json:"spent"`
+	Categories     []string           `json:"categories,omitempty"`
+	Counterparties []string           `json:"counterparties,omitempty"`
+	Match          decision.MatchMode `json:"match"`
+	CreatedAt      time.Time          `json:"created_at,omitzero"`
+	CreatedBy      string             `json:"created_by,omitempty"`
+	ExpiresAt      time.Time          `json:"expires_at,omitzero"`
+	RevokedAt      time.Time          `json:"revoked_at,omitzero"`
+}
+
+// Tasks is the answer of GET /v1/tasks.
+type Tasks = List[Task]
+
+func (c *Console) describe(issued firewall.IssuedTask) Task {
+	rules := &issued.Task
+	task := Task{
+		ID: rules.ID, Agent: issued.Agent, Text: rules.Text, Status: "active", Configured: issued.CreatedAt.IsZero(),
+		Budget: rules.Budget, Categories: rules.Categories, Counterparties: slices.Concat(rules.Hosts, rules.Addresses), Match: rules.Match,
+		CreatedAt: issued.CreatedAt, CreatedBy: issued.CreatedBy, RevokedAt: issued.RevokedAt,
+	}
+	if rules.Expires != 0 {
+		task.ExpiresAt = time.UnixMilli(rules.Expires).UTC()
+	}
+	if !issued.RevokedAt.IsZero() {
+		task.Status = "revoked"
+	} else if rules.Expired(c.Firewall.Time()) {
+		task.Status = "expired"
+	}
+	return task
+}
+
+func (c *Console) withSpend(from store.Snapshot, issued firewall.IssuedTask) (task Task, err error) {
+	task = c.describe(issued)
+	task.Spent, err = ledger.SpentOnTask(from, ledger.Account{Agent: task.Agent, Task: task.ID})
+	return task, err
+}
+
+func (c *Console) agentNames() []string { return slices.Sorted(maps.Keys(c.Firewall.Policy.Agents)) }
+
+// configuredTasks lists the tasks of the configuration, by their agents' names.
+func (c *Console) configuredTasks() (tasks []firewall.IssuedTask) {
+	for _, name := range c.agentNames() {
+		if task := c.Firewall.Policy.Agents[name].Rules.Task; task != nil {
+			tasks = append(tasks, firewall.IssuedTask{Agent: name, Task: *task})
+		}
+	}
+	return tasks
+}
+
+func (c *Console) postTask(r *http.Request) (Task, error) {
+	var request TaskRequest
+	if err := readJSON(r, &request, false); err != nil {
+		return Task{}, err
+	}
+	return c.issueTask(r, request)
+}
+
+func (c *Console) issueTask(r *http.Request, request TaskRequest) (Task, error) {
+	if request.Agent == "" {
+		names := c.agentNames()
+		if len(names) != 1 {
+			return Task{}, invalid("agent is needed, since the configuration has %d agents: %.500s", len(names), strings.Join(names, ", "))
+		}
+		request.Agent = names[0]
+	}
+	life, ok := parseSpan(request.TTL)
+	if request.TTL != "" && !ok {
+		return Task{}, invalid("ttl must be a length of time above zero, such as 90s, 1h or 7d.")
+	}
+	written := config.Task{
+		ID: request.ID, Text: request.Text, Budget: request.Budget,
+		Categories: request.Categories, Counterparties: request.Counterparties, Match: request.Match,
+	}
+	issued, token, err := c.Firewall.IssueTask(r.Context(), request.Agent, written, life, actorOf(r))
+	task := c.describe(issued)
+	task.Token = token
+	return task, err
+}
+
+// parseSpan reads a length of time above zero, which may be in days.
+func parseSpan(text string) (span time.Duration, ok bool) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Duration(days) * ledger.Day, days > 0
+	}
+	span, err := time.ParseDuration(text)
+	return span, err == nil && span > 0
+}
+
+func (c *Console) getTask(r *http.Request) (Task, error) {
+	return c.task(r.Context(), r.PathValue("id"))
+}
+
+func (c *Console) task(ctx context.Context, id string) (task Task, err error) {
+	err = c.Books.Store.Read(ctx, func(snapshot store.Snapshot) error {
+		issued, found, err := firewall.ReadTask(snapshot, id)
+		if err != nil {
+			return err
+		} else if !found {
+			configured := c.configuredTasks()
+			at := slices.IndexFunc(configured, func(one firewall.IssuedTask) bool { return one.Task.ID == id })
+			if at < 0 {
+				return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no task %.80q.", id)
+			}
+			issued = configured[at]
+		}
+		task, err = c.withSpend(snapshot, issued)
+		return err
+	})
+	return task, err
+}
+
+func (c *Console) revokeTask(r *http.Request) (Task, error) {
+	if _, err := c.Firewall.RevokeTask(r.Context(), r.PathValue("id"), actorOf(r)); err != nil {
+		return Task{}, err
+	}
+	return c.getTask(r)
+}
+
+func (c *Console) listTasks(r *http.Request) (list Tasks, err error) {
+	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
+		return firewall.IssuedTasks(snapshot, func(id string) error {
+			task, err := c.task(r.Context(), id)
+			list.Data = append(list.Data, task)
+			list.Total++
+			return err
+		})
+	})
+	return list, err
+}
