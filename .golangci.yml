@@ -224,6 +224,7 @@ linters:
             - "!${config-path}/cmd/**"
             - "!${config-path}/internal/cli/**"
             - "!${config-path}/internal/demo/**"
+            - "!${config-path}/internal/embedded/**"
           deny:
             - pkg: github.com/caddyserver/
               desc: only caddymodule and the commands know Caddy

@@ -2,18 +2,14 @@ package caddymodule
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 
 	"github.com/caddyserver/caddy/v2"
-)
 
-// maxSocketPath is the shortest limit among systems on a unix socket's path.
-const maxSocketPath = 100
+	"github.com/safe4-proxy/safe4/internal/datadir"
+)
 
 var errTCPAdmin = errors.New("the admin API would listen on TCP, where an agent could replace safe4's policy: " +
 	"set the global option `admin off` or `admin unix//path/to/admin.sock`, or accept the risk with allow_tcp_admin")
@@ -73,17 +69,7 @@ func UsePrivateAdminSocket(serving bool) error {
 	if os.Getenv("CADDY_ADMIN") != "" {
 		return nil
 	}
-	const name = "admin.sock"
-	folder := DefaultData()
-	if len(folder)+len(name) >= maxSocketPath {
-		folder = filepath.Join(os.TempDir(), fmt.Sprintf("safe4-%.6x", sha256.Sum256([]byte(folder))))
-	}
-	caddy.DefaultAdminListen = "unix/" + filepath.Join(folder, name) + "|0600"
-	if !serving {
-		return nil
-	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	return os.Chmod(folder, 0o700) //nolint:gosec // a folder needs its x bit
+	socket, err := datadir.Dir(DefaultData()).Socket("admin.sock", serving)
+	caddy.DefaultAdminListen = "unix/" + socket + "|0600"
+	return err
 }

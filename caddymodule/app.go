@@ -74,6 +74,7 @@ type App struct {
 	inspector  *proxy.Inspector
 	onCleanup  []func() error
 	hasLiteral bool
+	secrets    []writtenSecret
 	running    bool
 	// workers run from a start that succeeds until their context ends.
 	workers []func(context.Context)
@@ -111,11 +112,7 @@ func DefaultData() string { return filepath.Join(filepath.Dir(caddy.AppDataDir()
 func (a *App) Provision(ctx caddy.Context) (err error) {
 	a.ctx, a.log, a.started = ctx, ctx.Slogger(), make(chan struct{})
 	a.endStart = sync.OnceFunc(func() { close(a.started) })
-	data, err := Expand(cmp.Or(a.Data, DefaultData()))
-	if err != nil {
-		return fmt.Errorf("data: %w", err)
-	}
-	if a.dir, err = datadir.At(data); err != nil {
+	if a.dir, err = a.Dir(); err != nil {
 		return err
 	}
 	if a.policy, err = a.Compile(a.expandSecret); err != nil {
@@ -135,6 +132,33 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	}
 	a.keepSecretsOutOfAutosave()
 	return nil
+}
+
+// Dir is the data folder.
+func (a *App) Dir() (datadir.Dir, error) {
+	data, err := Expand(cmp.Or(a.Data, DefaultData()))
+	if err != nil {
+		return "", fmt.Errorf("data: %w", err)
+	}
+	return datadir.At(data)
+}
+
+// OpenMatcher loads the matcher without starting the app.
+func (a *App) OpenMatcher(ctx context.Context, log *slog.Logger) (match.Matcher, error) {
+	a.log = log
+	if err := a.provisionMatcher(); err != nil {
+		return nil, err
+	}
+	return match.Open(ctx, a.matching)
+}
+
+// TCPAdmin lists the TCP addresses of Caddy's admin API.
+func TCPAdmin(admin *caddy.AdminConfig) (listens []string, err error) {
+	addresses, err := adminAddresses(admin)
+	for _, address := range addresses {
+		listens = append(listens, address.String())
+	}
+	return listens, err
 }
 
 func (a *App) provisionMatcher() (err error) {
@@ -182,6 +206,15 @@ func (a *App) Start() (err error) {
 		if err := door.start(a.inspector, &settings); err != nil {
 			return err
 		}
+	}
+	settings.Matcher, settings.Model, settings.SecretVariables = matcher.Name(), a.matching.Model, a.secretVariables()
+	settings.TCPAdmin, _ = TCPAdmin(wholeConfig(a.ctx).Admin) // Provision has checked it
+	if settings.Proxy != "" {
+		ca, err := os.ReadFile(a.dir.Path(datadir.CAFile))
+		if err != nil {
+			return err
+		}
+		settings.CA = string(ca)
 	}
 	if err := a.dir.SaveSettings(settings); err != nil {
 		return err

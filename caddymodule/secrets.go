@@ -2,6 +2,8 @@ package caddymodule
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -34,7 +36,25 @@ func Expand(text string) (string, error) {
 func (a *App) expandSecret(text string) (string, error) {
 	secret, err := Expand(text)
 	a.hasLiteral = a.hasLiteral || secret == text
+	a.secrets = append(a.secrets, writtenSecret{text, secret})
 	return secret, err
+}
+
+type writtenSecret struct{ written, value string }
+
+// secretVariables names the environment variables that secrets come from, by
+// {env.NAME} or by {$NAME}, which leaves only the value behind.
+func (a *App) secretVariables() (names []string) {
+	const shortest = 8 // a shorter value could be anything
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if slices.ContainsFunc(a.secrets, func(secret writtenSecret) bool {
+			return strings.Contains(secret.written, "{env."+name+"}") || len(value) >= shortest && strings.HasSuffix(" "+secret.value, " "+value)
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // keepSecretsOutOfAutosave stops Caddy from saving a copy of a configuration

@@ -79,6 +79,8 @@ type Task struct {
 	Match     MatchMode `json:"match,omitempty"`
 	// Expires is in Unix milliseconds. Zero means never.
 	Expires int64 `json:"expires,omitzero"`
+	// ApprovalWaitSeconds is how long a challenge may wait for a human.
+	ApprovalWaitSeconds int64 `json:"approval_wait_seconds,omitzero"`
 }
 
 // Service is what the operator says about the destination.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/netguard"
@@ -26,8 +27,10 @@ var (
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 	// No host without a dot looks like an EVM or Solana address.
 	addressPattern = regexp.MustCompile(`^(0[xX][^.:/]*|[A-Za-z0-9]{32,})$`)
+)
 
-	// AgentModes and MatchModes list the choices, the default first.
+// The choices for an agent's mode and a task's match, the default first.
+var (
 	AgentModes = []string{"enforce", "observe"}
 	MatchModes = []string{string(decision.MatchEnforce), string(decision.MatchObserve), string(decision.MatchOff)}
 )
@@ -88,6 +91,7 @@ func (t *Task) Compile() (*decision.Task, error) {
 		return nil, err
 	}
 	task := &decision.Task{ID: t.ID, Text: strings.TrimSpace(t.Text), Budget: t.Budget, Categories: categories, Match: decision.MatchMode(mode)}
+	task.ApprovalWaitSeconds = int64(time.Duration(t.ApprovalWait).Seconds())
 	switch {
 	case task.Text == "" && task.Match != decision.MatchOff:
 		return nil, errors.New(`it has no text to match purchases against: add text "what the agent was asked to do"`)

@@ -122,6 +122,8 @@ type Task struct {
 	Counterparties []string `json:"counterparties,omitzero"`
 	// Match is enforce, the default, observe or off.
 	Match string `json:"match,omitempty"`
+	// ApprovalWait, if longer than the deployment's, holds for this task.
+	ApprovalWait Duration `json:"approval_wait,omitzero"`
 }
 
 // Duration is a length of time, written in JSON as "24h" or as nanoseconds.

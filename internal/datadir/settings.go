@@ -10,7 +10,7 @@ import (
 	"os"
 )
 
-// Settings is what a server leaves in its data folder for `safe4 env`.
+// Settings is what a server leaves in its data folder for `env`, `exec` and `doctor`.
 type Settings struct {
 	// Proxy is the URL of safe4_egress, or "" if there is none.
 	Proxy string `json:"proxy,omitempty"`
@@ -18,7 +18,22 @@ type Settings struct {
 	ProxiesLoopback bool `json:"proxies_loopback,omitempty"`
 	// Tokens holds each agent's token as it was configured, so a placeholder
 	// stays a placeholder.
-	Tokens map[string]string `json:"tokens"`
+	Tokens map[string]string `json:"tokens,omitempty"`
+	// CA is the certificate that agents trust, as PEM.
+	CA string `json:"ca,omitempty"`
+	// SecretVariables names the environment variables that hold the server's secrets.
+	SecretVariables []string `json:"secret_variables,omitempty"`
+	// Matcher is the one at work, and Model the one that was asked for.
+	Matcher string `json:"matcher"`
+	Model   string `json:"model,omitempty"`
+	// TCPAdmin lists where Caddy's admin API listens on TCP.
+	TCPAdmin []string `json:"tcp_admin,omitempty"`
+}
+
+// Public is the settings without the tokens.
+func (s Settings) Public() Settings {
+	s.Tokens = nil
+	return s
 }
 
 // SaveSettings writes the settings.
@@ -45,7 +60,8 @@ func (d Dir) Settings() (settings Settings, err error) {
 // Variable is one setting of an agent's environment.
 type Variable struct{ Name, Value string }
 
-// Environment returns what makes curl, Node, Python and Go use the firewall.
+// Environment returns what makes curl, Node, Python and Go use the firewall. It
+// writes a bundle of certificates into the folder.
 func (d Dir) Environment(settings Settings, agent, token string) ([]Variable, error) {
 	variables := []Variable{{"SAFE4_TOKEN", token}}
 	if settings.Proxy == "" {
@@ -56,7 +72,7 @@ func (d Dir) Environment(settings Settings, agent, token string) ([]Variable, er
 		return nil, err
 	}
 	proxy.User = url.UserPassword(agent, token)
-	bundle, err := d.writeBundle()
+	bundle, err := d.writeBundle([]byte(settings.CA))
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +97,7 @@ var systemBundles = []string{
 
 // writeBundle joins safe4's CA to the system's roots, which hosts that are
 // tunnelled still need.
-func (d Dir) writeBundle() (string, error) {
-	bundle, err := os.ReadFile(d.Path(CAFile))
-	if err != nil {
-		return "", err
-	}
+func (d Dir) writeBundle(bundle []byte) (string, error) {
 	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
 		if roots, err := os.ReadFile(path); err == nil { //nolint:gosec // the user's own setting
 			bundle = append(bundle, bytes.ReplaceAll(roots, bundle, nil)...)

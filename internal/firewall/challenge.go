@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/approval"
@@ -27,11 +28,12 @@ func (f *Firewall) Screen(ctx context.Context, request *Request, challenge *x402
 		f.score(ctx, c, offer.Description)
 		offers[i] = c
 	}
-	if keep, refused, err = f.screen(ctx, offers); err != nil || refused == nil || refused.ApprovalID == "" || f.Policy.ApprovalWait == 0 {
+	if keep, refused, err = f.screen(ctx, offers); err != nil || refused == nil || refused.ApprovalID == "" {
 		return keep, refused, err
 	}
 	// Nothing is signed yet, so the challenge can wait for the human.
-	if answered, err := f.AwaitApproval(ctx, refused.ApprovalID, f.Policy.ApprovalWait); err != nil || answered.Status == approval.Pending {
+	wait := max(f.Policy.ApprovalWait, time.Duration(request.Agent.Rules.Task.ApprovalWaitSeconds)*time.Second)
+	if answered, err := f.AwaitApproval(ctx, refused.ApprovalID, wait); err != nil || answered.Status == approval.Pending {
 		return nil, refused, nil //nolint:nilerr // the refusal on record stands
 	}
 	return f.screen(ctx, offers)
