@@ -1,0 +1,150 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Arguments holds a call's arguments as they were sent.
+type Arguments map[string]jsontext.Value
+
+// ParseArguments reads a JSON object. No text at all stands for an empty one.
+func ParseArguments(text []byte) (Arguments, error) {
+	var arguments Arguments
+	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) > 0 {
+		if err := json.Unmarshal(text, &arguments); err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	if arguments == nil {
+		arguments = Arguments{}
+	}
+	return arguments, nil
+}
+
+// unreadable says where the JSON is wrong, and quotes no value: one may be a signature.
+func unreadable(err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok:
+		return Invalid("The arguments must be a JSON object.")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return Invalid("%.80s is given twice.", strings.TrimPrefix(string(syntax.JSONPointer), "/"))
+	}
+	return Invalid("The arguments are not valid JSON: see byte %d, at %.80q.", syntax.ByteOffset, syntax.JSONPointer)
+}
+
+// parameter is a field of an operation's input.
+type parameter struct {
+	name     string
+	index    []int
+	required bool
+}
+
+type parameters []parameter
+
+func parametersOf(input reflect.Type, required []string) (all parameters) {
+	for _, field := range reflect.VisibleFields(input) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			all = append(all, parameter{name, field.Index, slices.Contains(required, name)})
+		}
+	}
+	return all
+}
+
+// fill reads the arguments one by one, so that an error can name its own.
+func (all parameters) fill(input reflect.Value, arguments Arguments) error {
+	if err := all.refuseUnknown(arguments); err != nil {
+		return err
+	}
+	for _, p := range all {
+		value := arguments[p.name]
+		if value != nil && value.Kind() != 'n' {
+			if err := p.read(input.FieldByIndex(p.index), value); err != nil {
+				return err
+			}
+		} else if p.required {
+			return Invalid("%s is missing.", p.name)
+		}
+	}
+	return nil
+}
+
+// refuseUnknown keeps a misspelt name from switching its check off in silence.
+func (all parameters) refuseUnknown(arguments Arguments) error {
+	known := 0
+	for _, p := range all {
+		if _, given := arguments[p.name]; given {
+			known++
+		}
+	}
+	if known == len(arguments) {
+		return nil
+	}
+	unknown, names := maps.Clone(arguments), make([]string, len(all))
+	for i, p := range all {
+		names[i] = p.name
+		delete(unknown, p.name)
+	}
+	first := slices.Min(slices.Collect(maps.Keys(unknown)))
+	if len(all) == 0 {
+		return Invalid("%.60q is not an argument: this takes none.", first)
+	}
+	return Invalid("%.60q is not an argument. These are: %s.", first, strings.Join(names, ", "))
+}
+
+// argument is a type that reads itself. Its error follows the argument's name.
+type argument interface{ readArgument(jsontext.Value) error }
+
+func (p parameter) read(field reflect.Value, value jsontext.Value) error {
+	into := field.Addr().Interface()
+	if own, ok := into.(argument); ok {
+		if err := own.readArgument(value); err != nil {
+			return Invalid("%s %v.", p.name, err)
+		}
+		return nil
+	}
+	if json.Unmarshal(value, into) == nil {
+		return nil
+	}
+	// A query has only text, and models often quote numbers, booleans and objects.
+	if text, ok := unquote(value); ok && json.Unmarshal([]byte(text), into) == nil {
+		return nil
+	}
+	return Invalid("%s must be %s.", p.name, describe(field.Type()))
+}
+
+func unquote(value jsontext.Value) (string, bool) {
+	text, err := jsontext.AppendUnquote(nil, value)
+	return string(text), err == nil
+}
+
+func quote(text string) jsontext.Value {
+	value, _ := jsontext.AppendQuote(nil, text) // bytes that are not UTF-8 are replaced
+	return value
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return describe(t.Elem())
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list, each item " + describe(t.Elem())
+	case reflect.Map:
+		return "an object, each value " + describe(t.Elem())
+	case reflect.Struct:
+		return "an object"
+	}
+	return "a whole number"
+}

@@ -1,0 +1,114 @@
+// Package api is the agents' door. Each operation is written once, in one table,
+// from which come its REST route, its OpenAPI entry, its part of /docs and its
+// MCP tool. It translates, and holds no rule.
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/reply"
+)
+
+// The ways in, as the audit chain names them.
+const (
+	DoorREST = "rest"
+	DoorMCP  = "mcp"
+)
+
+// Server answers agents, and strangers who pay.
+type Server struct {
+	Firewall *firewall.Firewall
+}
+
+// Operations is the table of all that can be asked.
+func (s *Server) Operations() []*Operation {
+	return slices.Concat(s.decisionOperations(), s.healthOperations())
+}
+
+// Operation is one thing that can be asked. Make one with [Define].
+type Operation struct {
+	// Route is a method and a path. A {name} in the path is an argument, and so
+	// is each query parameter of a GET and each member of a POST's body.
+	Route string
+	// Tool is its name over MCP. Without one it is only a route.
+	Tool  string
+	Title string
+	// Description tells a model when to call it, and what to do with the answer.
+	Description string
+	// Status is that of a success over REST. Default: 200.
+	Status int
+	// Public lets a caller with no token in. Call.Agent may then be nil.
+	Public bool
+	// Sold marks the operation that may answer with an x402 challenge.
+	Sold bool
+	// Keyed marks one that honours Idempotency-Key.
+	Keyed bool
+	// Envelope names the member of {"status": "ok"} that holds the result over
+	// MCP. Without one, the result stands alone.
+	Envelope string
+	// These are MCP's hints to a client.
+	ReadOnly, Destructive, Idempotent, OpenWorld bool
+
+	// Input and Output are set by Define.
+	Input, Output *jsonschema.Schema
+	run           func(context.Context, *Call) (any, error)
+}
+
+// Define joins an operation to its code. The fields of In are its arguments: a
+// json tag names each, omitzero makes it optional, and a jsonschema tag
+// describes it. An error that is a *reply.Error is answered as it is.
+func Define[In, Out any](op Operation, run func(context.Context, *Call, *In) (Out, error)) *Operation {
+	op.Status, op.Input, op.Output = cmp.Or(op.Status, http.StatusOK), inputSchema[In](), outputSchema[Out]()
+	parameters := parametersOf(reflect.TypeFor[In](), op.Input.Required)
+	op.run = func(ctx context.Context, call *Call) (any, error) {
+		var in In
+		if err := parameters.fill(reflect.ValueOf(&in).Elem(), call.Arguments); err != nil {
+			return nil, err
+		}
+		return run(ctx, call, &in)
+	}
+	return &op
+}
+
+// Call is one use of an operation, by either door.
+type Call struct {
+	Door string
+	// Header is the HTTP request's.
+	Header    http.Header
+	Arguments Arguments
+	// Agent is whom the token stands for. [Server.Run] sets it.
+	Agent *config.Principal
+	// Confirm puts a question to the user of the caller's MCP client, and returns
+	// nil for a yes. Return its error as it is, before changing anything: the
+	// operation is run again with the answer. It is nil if nobody can be asked.
+	Confirm func(question string) error
+}
+
+// IdempotencyKey is the caller's name for this request, or "".
+func (c *Call) IdempotencyKey() string { return c.Header.Get("Idempotency-Key") }
+
+var errNoToken = reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an agent's token as Authorization: Bearer TOKEN. `safe4 env AGENT` shows it.")
+
+// Run finds out who calls, and runs the operation.
+func (s *Server) Run(ctx context.Context, op *Operation, call *Call) (any, error) {
+	if token := reply.Bearer(call.Header.Get("Authorization")); token != "" {
+		call.Agent = s.Firewall.Authenticate(config.HashToken(token))
+	}
+	if call.Agent == nil && !op.Public {
+		return nil, errNoToken
+	}
+	return op.run(ctx, call)
+}
+
+// Invalid is the answer to a bad argument. Its message starts with the argument's name.
+func Invalid(format string, args ...any) error {
+	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
+}

@@ -1,0 +1,63 @@
+// Package mcp serves safe4's operations as MCP tools, over Streamable HTTP and
+// over stdio. It translates, and holds no rule.
+package mcp
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/safe4-proxy/safe4/internal/api"
+)
+
+func newServer() *sdk.Server {
+	return sdk.NewServer(&sdk.Implementation{Name: "safe4", Title: "safe4", Version: api.Version}, &sdk.ServerOptions{
+		Instructions: api.Overview,
+		// The tools never change, so no client needs to keep a stream open for news of them.
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+}
+
+// Handler serves the tools over Streamable HTTP. It keeps no session, so any
+// replica can answer any request.
+func Handler(door *api.Server) http.Handler {
+	server := newServer()
+	for _, op := range door.Operations() {
+		if op.Tool != "" {
+			server.AddTool(describe(op), func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+				return callTool(ctx, door, op, request), nil
+			})
+		}
+	}
+	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: api.MaxBodyBytes,
+		// That would refuse all that comes through a reverse proxy. The routes check Origin.
+		DisableLocalhostProtection: true,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Answers are always JSON, and clients written by hand seldom say all that the SDK wants.
+		r.Header.Set("Accept", "application/json, text/event-stream")
+		r.Header.Set("Content-Type", "application/json")
+		streamable.ServeHTTP(w, r)
+	})
+}
+
+func describe(op *api.Operation) *sdk.Tool {
+	success := op.Output
+	if op.Envelope != "" {
+		success = &jsonschema.Schema{
+			Type: "object", Required: []string{"status", op.Envelope},
+			Properties: map[string]*jsonschema.Schema{"status": {Type: "string"}, op.Envelope: op.Output},
+		}
+	}
+	return &sdk.Tool{
+		Name: op.Tool, Title: op.Title, Description: op.Description, InputSchema: op.Input,
+		// Some clients check a failure against this schema too.
+		OutputSchema: &jsonschema.Schema{Type: "object", AnyOf: []*jsonschema.Schema{success, failureSchema}},
+		Annotations: &sdk.ToolAnnotations{
+			Title: op.Title, ReadOnlyHint: op.ReadOnly, IdempotentHint: op.Idempotent, DestructiveHint: &op.Destructive, OpenWorldHint: &op.OpenWorld,
+		},
+	}
+}
