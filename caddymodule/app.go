@@ -38,6 +38,7 @@ func init() { caddy.RegisterModule(new(App)) }
 // App holds the policy, the store and the matcher that safe4's handlers share.
 type App struct {
 	config.Config
+	Storage
 	Selling
 	Chains
 	Delivery
@@ -88,7 +89,7 @@ type part interface {
 	start(*App) error
 }
 
-func (a *App) parts() []part { return []part{&a.Telemetry, &a.Delivery, &a.Chains, &a.Selling} }
+func (a *App) parts() []part { return []part{&a.Storage, &a.Telemetry, &a.Delivery, &a.Chains, &a.Selling} }
 
 // Judge is an OpenAI-compatible endpoint.
 type Judge struct {
@@ -208,6 +209,7 @@ func (a *App) Start() (err error) {
 		}
 	}
 	settings.Matcher, settings.Model, settings.SecretVariables = matcher.Name(), a.matching.Model, a.secretVariables()
+	settings.Postgres = a.Store != nil
 	settings.TCPAdmin, _ = TCPAdmin(wholeConfig(a.ctx).Admin) // Provision has checked it
 	if settings.Proxy != "" {
 		ca, err := os.ReadFile(a.dir.Path(datadir.CAFile))

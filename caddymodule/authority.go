@@ -2,8 +2,11 @@ package caddymodule
 
 import (
 	"crypto"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
+	"os"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddypki"
@@ -17,12 +20,22 @@ import (
 // configuration's pki app, so no setting there and no `trust` command can put
 // it into the system's trust store.
 func (a *App) startAuthority() (*proxy.Certificates, error) {
+	name := appName
 	authority := &caddypki.CA{
 		Name:         "safe4 egress",
 		InstallTrust: new(false),
 		StorageRaw:   caddyconfig.JSONModuleObject(filestorage.FileStorage{Root: string(a.dir)}, "module", "file_system", nil),
 	}
-	pki := &caddypki.PKI{CAs: map[string]*caddypki.CA{appName: authority}}
+	if a.CA != nil {
+		authority.Root = &caddypki.KeyPair{Certificate: a.CA.Certificate, PrivateKey: a.CA.Key}
+		// An intermediate that is stored belongs to one root, so each root has its own folder.
+		root, err := os.ReadFile(a.CA.Certificate)
+		if err != nil {
+			return nil, err
+		}
+		name += fmt.Sprintf("-%.8x", sha256.Sum256(root))
+	}
+	pki := &caddypki.PKI{CAs: map[string]*caddypki.CA{name: authority}}
 	if err := pki.Provision(a.ctx); err != nil {
 		return nil, err
 	}

@@ -4,8 +4,6 @@ import (
 	"io"
 
 	"github.com/caddyserver/caddy/v2"
-
-	"github.com/safe4-proxy/safe4/internal/datadir"
 )
 
 // shared holds what outlives a reload. The new configuration takes its share
@@ -31,8 +29,4 @@ func share[T io.Closer](a *App, key any, open func() (T, error)) (thing T, err e
 		return err
 	})
 	return held.(closeOnDestruct).Closer.(T), nil
-}
-
-func (a *App) openBooks() (*datadir.Books, error) {
-	return share(a, a.dir, func() (*datadir.Books, error) { return a.dir.Open(a.ctx, a.log) })
 }

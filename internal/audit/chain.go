@@ -4,6 +4,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -48,11 +49,9 @@ type Link struct {
 
 // Append adds an entry, whose other members are those of body, a struct.
 func Append(tx *store.Tx, now time.Time, kind string, body any) (Link, error) {
-	head, found, err := store.Load[Link](tx, headKey)
+	head, err := HeadIn(tx)
 	if err != nil {
 		return Link{}, err
-	} else if !found {
-		head.Hash = noHash
 	}
 	link := Link{Sequence: head.Sequence + 1, PreviousHash: head.Hash}
 	members, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
@@ -108,6 +107,13 @@ func Head(from store.Snapshot) (Link, error) {
 	if !found {
 		head.Hash = noHash
 	}
+	return head, err
+}
+
+// HeadIn is Head inside a transaction.
+func HeadIn(tx *store.Tx) (Link, error) {
+	head, _, err := store.Load[Link](tx, headKey)
+	head.Hash = cmp.Or(head.Hash, noHash)
 	return head, err
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 	"github.com/safe4-proxy/safe4/caddymodule"
 	"github.com/safe4-proxy/safe4/internal/datadir"
 	"github.com/safe4-proxy/safe4/internal/embedded"
+	"github.com/safe4-proxy/safe4/internal/match"
+	"github.com/safe4-proxy/safe4/internal/store/postgres"
 )
 
 const (
@@ -32,6 +36,13 @@ func standalone(cmd *cobra.Command) (client *http.Client, baseURL, token string,
 	policy, agent, err := readPolicy(cmd, "desktop", filepath.Join(caddymodule.DefaultData(), "mcp"))
 	if err != nil {
 		return nil, "", "", nil, err
+	}
+	if actionsOnly() {
+		if err = usePostgres(&policy.App); err != nil {
+			return nil, "", "", nil, err
+		}
+	} else if policy.App.Store != nil {
+		return nil, "", "", nil, errors.New("this configuration names a firewall's database, whose keys an agent's side must not hold: use SAFE4_URL")
 	}
 	s, err := newSharedServer(policy)
 	if err != nil {
@@ -50,6 +61,24 @@ func standalone(cmd *cobra.Command) (client *http.Client, baseURL, token string,
 	}
 	// A connection that is kept could lead to a process that has gone.
 	return &http.Client{Transport: &http.Transport{DialContext: s.dial, DisableKeepAlives: true}}, "http://localhost", token, stop, nil
+}
+
+// actionsOnly reports whether the queue is in PostgreSQL, where no budget is kept.
+func actionsOnly() bool { return os.Getenv("SAFE4_URL") == "" && os.Getenv("DATABASE_URL") != "" }
+
+// usePostgres moves the queue to DATABASE_URL.
+func usePostgres(app *caddymodule.App) error {
+	account := strings.TrimSpace(os.Getenv("MCP_ACCOUNT_ID"))
+	if account == "" {
+		return errors.New("with DATABASE_URL, set MCP_ACCOUNT_ID to a name for this account's actions")
+	}
+	name, err := postgres.Name(os.Getenv("DATABASE_URL"), account)
+	if err != nil {
+		return fmt.Errorf("DATABASE_URL: %w", err)
+	}
+	app.Store, app.Model = &caddymodule.Store{Postgres: "{env.DATABASE_URL}", Account: account}, match.ModelOff
+	app.Data = filepath.Join(app.Data, name)
+	return nil
 }
 
 type sharedServer struct {

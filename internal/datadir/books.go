@@ -23,7 +23,9 @@ type Books struct {
 	Store  *store.Store
 	Signer *audit.Signer
 	dir    Dir
-	log    *slog.Logger
+	// checkpointFile is this store's own, since a folder may serve another later.
+	checkpointFile string
+	log            *slog.Logger
 	// stop ends the signing of checkpoints. It is nil if that never began.
 	stop func()
 }
@@ -31,10 +33,16 @@ type Books struct {
 // Open opens the store for a server, making it if there is none. It refuses one
 // that has lost entries, since that would also have lost spending.
 func (d Dir) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
+	return Location{Dir: d}.Open(ctx, log)
+}
+
+// Open is Dir.Open for a store anywhere.
+func (l Location) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
+	d := l.Dir
 	if err := d.Create(); err != nil {
 		return nil, err
 	}
-	books, err := d.open(ctx, log)
+	books, err := l.open(ctx, log)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +52,7 @@ func (d Dir) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
 	}
 	if err != nil {
 		_ = books.Close()
-		return nil, fmt.Errorf("the store does not agree with %s: %w. Restore the store; or, to accept the loss, move that file away", d.Path(checkpointFile), err)
+		return nil, fmt.Errorf("the store does not agree with %s: %w. Restore the store; or, to accept the loss, move that file away", d.Path(books.checkpointFile), err)
 	}
 	books.keepCheckpoints(last.Sequence)
 	return books, nil
@@ -52,26 +60,31 @@ func (d Dir) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
 
 // OpenStopped opens the store of a server that is not running, for a command.
 func (d Dir) OpenStopped(ctx context.Context, log *slog.Logger) (*Books, error) {
-	if !d.hasStore() {
+	if settings, _ := d.Settings(); settings.Postgres {
+		return nil, fmt.Errorf("the safe4 of %s keeps its store in PostgreSQL: leave out --data to ask its console", d)
+	} else if !d.hasStore() {
 		return nil, fmt.Errorf("%s holds no safe4 store: name the folder of the Caddyfile's data option", d)
 	}
-	books, err := d.open(ctx, log)
+	books, err := Location{Dir: d}.open(ctx, log)
 	if errors.Is(err, badger.ErrInUse) {
 		err = fmt.Errorf("%w: stop it, or leave out --data to ask its console", err)
 	}
 	return books, err
 }
 
-func (d Dir) open(ctx context.Context, log *slog.Logger) (*Books, error) {
-	driver, err := badger.Open(d.Path(storeFolder), log)
+func (l Location) open(ctx context.Context, log *slog.Logger) (*Books, error) {
+	driver, err := l.driver(ctx, log)
 	if err != nil {
 		return nil, err
 	}
-	books := &Books{dir: d, log: log}
+	books := &Books{dir: l.Dir, checkpointFile: l.checkpointFile(), log: log}
 	if books.Store, err = store.Open(ctx, driver, log); err != nil {
 		return nil, err
 	}
-	pair, err := d.secret(keyFile, audit.NewKey)
+	pair := l.CheckpointKey
+	if pair == "" {
+		pair, err = l.Dir.secret(keyFile, audit.NewKey)
+	}
 	if err == nil {
 		books.Signer, err = audit.NewSigner(pair)
 	}
@@ -84,13 +97,14 @@ func (d Dir) open(ctx context.Context, log *slog.Logger) (*Books, error) {
 // LastCheckpoint reads the checkpoint that the server last kept beside its
 // store. With none, it covers no entry.
 func (b *Books) LastCheckpoint() (audit.Checkpoint, error) {
-	signed, err := os.ReadFile(b.dir.Path(checkpointFile))
+	signed, err := os.ReadFile(b.dir.Path(b.checkpointFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return audit.Checkpoint{}, nil
 	} else if err != nil {
 		return audit.Checkpoint{}, err
 	}
-	return audit.ReadCheckpoint(bytes.NewReader(signed), b.Signer.Key())
+	// It may be signed by a key that has since been replaced.
+	return audit.ReadCheckpoint(bytes.NewReader(signed), "")
 }
 
 // Checkpoint signs the chain's head.
@@ -121,7 +135,7 @@ func (b *Books) keepCheckpoints(signedUpTo uint64) {
 			head, signed, err := b.Checkpoint(context.Background())
 			if err == nil && head.Sequence > signedUpTo {
 				b.log.Info("audit checkpoint", "entries", head.Sequence, "checkpoint", string(signed))
-				signedUpTo, err = head.Sequence, b.dir.Write(checkpointFile, signed, 0o600)
+				signedUpTo, err = head.Sequence, b.dir.Write(b.checkpointFile, signed, 0o600)
 			}
 			if err != nil {
 				b.log.Error("signing an audit checkpoint", "error", err)

@@ -26,6 +26,8 @@ type Settings struct {
 	// Matcher is the one at work, and Model the one that was asked for.
 	Matcher string `json:"matcher"`
 	Model   string `json:"model,omitempty"`
+	// Postgres is set when the store is not in this folder.
+	Postgres bool `json:"postgres,omitempty"`
 	// TCPAdmin lists where Caddy's admin API listens on TCP.
 	TCPAdmin []string `json:"tcp_admin,omitempty"`
 }

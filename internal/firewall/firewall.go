@@ -34,7 +34,8 @@ type Firewall struct {
 	// Hooks are set before the first request.
 	Hooks Hooks
 
-	issued issuedTokens
+	issued   issuedTokens
+	refusals refusalRates
 }
 
 // Hooks let the layers above take part in a decision. Each may be nil.
@@ -67,7 +68,7 @@ func (f *Firewall) Refuse(ctx context.Context, request *Request, refusal *decisi
 // decide judges a case against the ledger as it is now, and returns once the
 // decision, and the reservation if there is one, are on disk.
 func (f *Firewall) decide(ctx context.Context, c *purchase) (made *Decision, err error) {
-	err = f.Store.Update(ctx, func(tx *store.Tx) (err error) {
+	err = f.Store.UpdateReading(ctx, c.reads, func(tx *store.Tx) (err error) {
 		made, err = f.decideIn(tx, c)
 		return err
 	})
@@ -80,6 +81,9 @@ func (f *Firewall) decide(ctx context.Context, c *purchase) (made *Decision, err
 
 func (f *Firewall) decideIn(tx *store.Tx, c *purchase) (*Decision, error) {
 	if err := f.judge(tx, c); err != nil {
+		return nil, err
+	}
+	if err := f.refusals.admit(c); err != nil {
 		return nil, err
 	}
 	if err := f.hold(tx, c); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/ledger"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
@@ -14,6 +15,13 @@ import (
 // unsignedLifeSeconds is how long a payment that signs no expiry is taken to be
 // cashable. A Solana blockhash lasts about 90 seconds.
 const unsignedLifeSeconds = 120
+
+// reads loads what a decision does, for a store that fetches ahead.
+func (c *purchase) reads(tx *store.Tx) error {
+	trial := *c
+	_, err := audit.HeadIn(tx)
+	return errors.Join(err, trial.readLedger(tx))
+}
 
 // readLedger adds to the facts what has been spent, sent and stopped before.
 func (c *purchase) readLedger(tx *store.Tx) (err error) {

@@ -11,7 +11,7 @@ import (
 // buys the same thing twice.
 type Attempts struct {
 	key string
-	// run names this process. A payment that another run left on its way got no answer.
+	// run names this process.
 	run string
 }
 
@@ -20,41 +20,77 @@ func AttemptsAt(account Account, request, run string) Attempts {
 	return Attempts{store.HashedKey("attempts/", account.taskKey()+"/"+request), run}
 }
 
-type attempts struct {
-	Run      string `json:"run"`
-	OnTheWay int    `json:"on_the_way,omitzero"`
-	Failed   int    `json:"failed,omitzero"`
-	// The times, in Unix seconds, until which each kind can be cashed.
-	OnTheWayUntil int64 `json:"on_the_way_until,omitzero"`
-	FailedUntil   int64 `json:"failed_until,omitzero"`
+// answerSeconds is how long another replica's payment may be on its way before
+// it is taken to have got no answer.
+const answerSeconds = 60
+
+// tries is some payments, and the Unix time until which one can be cashed.
+type tries struct {
+	Count int   `json:"count"`
+	Until int64 `json:"until"`
 }
 
+func (t tries) plus(other tries) tries {
+	return tries{t.Count + other.Count, max(t.Until, other.Until)}
+}
+
+// underWay is the payments that one run has let out and has no answer to.
+type underWay struct {
+	Run   string `json:"run"`
+	Tries tries  `json:"tries"`
+	// Since is when the last of them left.
+	Since int64 `json:"since"`
+}
+
+type attempts struct {
+	Failed   tries      `json:"failed,omitzero"`
+	UnderWay []underWay `json:"under_way,omitempty"`
+}
+
+// load returns the state with this run's own payments first.
 func (a Attempts) load(tx *store.Tx, now time.Time) (attempts, error) {
-	state, _, err := store.Load[attempts](tx, a.key)
-	if state.Run != a.run {
-		state = attempts{Run: a.run, Failed: state.Failed + state.OnTheWay, FailedUntil: max(state.FailedUntil, state.OnTheWayUntil)}
+	stored, _, err := store.Load[attempts](tx, a.key)
+	state := attempts{Failed: stored.Failed, UnderWay: []underWay{{Run: a.run}}}
+	for _, other := range stored.UnderWay {
+		switch {
+		case other.Run == a.run:
+			state.UnderWay[0] = other
+		case other.Tries.Count == 0:
+		case tx.Shared() && now.Unix()-other.Since < answerSeconds:
+			state.UnderWay = append(state.UnderWay, other)
+		default:
+			state.Failed = state.Failed.plus(other.Tries)
+		}
 	}
-	if state.FailedUntil <= now.Unix() {
-		state.Failed, state.FailedUntil = 0, 0
+	if state.Failed.Until <= now.Unix() {
+		state.Failed = tries{}
 	}
 	return state, err
+}
+
+func (s attempts) total() int {
+	total := s.Failed.Count
+	for _, run := range s.UnderWay {
+		total += run.Tries.Count
+	}
+	return total
 }
 
 // Undelivered counts the payments that bought nothing and can still be cashed.
 // Payments on their way are normal, and count only once one has failed.
 func (a Attempts) Undelivered(tx *store.Tx, now time.Time) (int, error) {
 	state, err := a.load(tx, now)
-	if state.Failed == 0 {
+	if state.Failed.Count == 0 {
 		return 0, err
 	}
-	return state.Failed + state.OnTheWay, err
+	return state.total(), err
 }
 
 // Begin notes a payment that is about to leave, and can be cashed until expiry.
 func (a Attempts) Begin(tx *store.Tx, now time.Time, expiry int64) error {
 	state, err := a.load(tx, now)
-	state.OnTheWay++
-	state.OnTheWayUntil = max(state.OnTheWayUntil, expiry)
+	own := &state.UnderWay[0]
+	own.Tries, own.Since = own.Tries.plus(tries{1, expiry}), now.Unix()
 	tx.Save(a.key, state)
 	return err
 }
@@ -63,16 +99,17 @@ func (a Attempts) Begin(tx *store.Tx, now time.Time, expiry int64) error {
 // is still one payment.
 func (a Attempts) End(tx *store.Tx, now time.Time, expiry int64, delivered, resent bool) error {
 	state, err := a.load(tx, now)
-	if state.OnTheWay = max(state.OnTheWay-1, 0); state.OnTheWay == 0 {
-		state.OnTheWayUntil = 0
+	own := &state.UnderWay[0].Tries
+	if own.Count--; own.Count <= 0 {
+		*own = tries{}
 	}
 	switch {
 	case delivered:
-		state.Failed, state.FailedUntil = 0, 0
+		state.Failed = tries{}
 	case !resent:
-		state.Failed, state.FailedUntil = state.Failed+1, max(state.FailedUntil, expiry)
+		state.Failed = state.Failed.plus(tries{1, expiry})
 	}
-	if state.OnTheWay+state.Failed == 0 {
+	if state.total() == 0 {
 		tx.Delete(a.key)
 	} else {
 		tx.Save(a.key, state)

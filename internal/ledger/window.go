@@ -47,6 +47,8 @@ type windowHead struct {
 	Newest bucket `json:"newest"`
 	Oldest int64  `json:"oldest"`
 	Next   int64  `json:"next"`
+	// NoneBefore spares a read of the oldest bucket: none has a Last before it.
+	NoneBefore int64 `json:"none_before"`
 }
 
 func (w window) bucketKey(number int64) string { return w.key + "/" + strconv.FormatInt(number, 10) }
@@ -58,12 +60,12 @@ func (w window) advance(tx *store.Tx, now time.Time) (windowHead, error) {
 		return head, err
 	}
 	before, cutoff := head, now.Add(-w.span).UnixMilli()
-	for ; head.Oldest < head.Next; head.Oldest++ {
+	for ; head.Oldest < head.Next && head.NoneBefore < cutoff; head.Oldest++ {
 		oldest, _, err := store.Load[bucket](tx, w.bucketKey(head.Oldest))
 		if err != nil {
 			return head, err
 		}
-		if oldest.Last >= cutoff {
+		if head.NoneBefore = oldest.Last; oldest.Last >= cutoff {
 			break
 		}
 		head.Sum = head.Sum.minus(oldest.Sum)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -10,6 +11,7 @@ import (
 func (s *Store) write() {
 	defer close(s.stopped)
 	tx := &Tx{records: map[string]record{}}
+	_, tx.shared = s.driver.(SharedDriver)
 	var jobs []*job
 	for first := range s.queue {
 		jobs = s.gather(append(jobs[:0], first))
@@ -48,7 +50,7 @@ func (s *Store) gather(jobs []*job) []*job {
 // is kept in memory between batches, so after a commit that failed, lost or
 // not, the next batch starts from what the database really holds.
 func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
-	base, err := s.driver.Begin(context.Background())
+	base, err := s.begin(jobs)
 	if err != nil {
 		s.finishAll(jobs, fmt.Errorf("the store cannot be reached: %w", err))
 		return nil
@@ -79,6 +81,19 @@ func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 	}
 	s.finishAll(applied, err)
 	return rest
+}
+
+func (s *Store) begin(jobs []*job) (DriverTx, error) {
+	remote, shared := s.driver.(SharedDriver)
+	if !shared {
+		return s.driver.Begin(context.Background())
+	}
+	var keys []string
+	for _, next := range jobs[:min(len(jobs), maxBatchBytes/recordSize)] {
+		keys = append(keys, next.keys...)
+	}
+	slices.Sort(keys)
+	return remote.BeginReading(context.Background(), slices.Compact(keys))
 }
 
 func (s *Store) finishAll(jobs []*job, err error) {

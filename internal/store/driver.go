@@ -12,6 +12,13 @@ type Driver interface {
 	Close() error
 }
 
+// SharedDriver is a database on a server, which other processes use too.
+type SharedDriver interface {
+	Driver
+	// BeginReading is Begin, and fetches these keys in the same round trip.
+	BeginReading(ctx context.Context, keys []string) (DriverTx, error)
+}
+
 // Snapshot is the database at one moment.
 type Snapshot interface {
 	// Get returns nil for a key that is not there.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -50,6 +52,8 @@ type job struct {
 	done chan error
 	// peek asks for the result before the commit.
 	peek bool
+	// keys lists what work is likely to read.
+	keys []string
 }
 
 // Open starts a store on the driver, which it then owns. It refuses data of
@@ -70,27 +74,54 @@ func checkFormat(tx *Tx) error {
 		return err
 	case !found:
 		tx.Save(formatKey, Format)
+	case format == unfinishedFormat:
+		return errors.New("a restore into this store did not finish: run `safe4 restore` again")
 	case format != Format:
-		return fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
+		return errNewerFormat(format)
 	}
 	return nil
+}
+
+func errNewerFormat(format int) error {
+	return fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
 }
 
 // Update runs work after all the transactions before it, and returns nil only
 // once its writes, and all that it read, are on disk. If work fails, none of
 // its writes is kept. Work must be quick: every other transaction waits for it.
 func (s *Store) Update(ctx context.Context, work func(*Tx) error) error {
-	return s.await(ctx, work, false)
+	return s.await(ctx, nil, work, false)
+}
+
+// UpdateReading is Update for work on a hot path. Where the database is far
+// away, the records that reads loads are fetched ahead, with those of the whole
+// batch. Reads is run once more for that, on an empty database.
+func (s *Store) UpdateReading(ctx context.Context, reads, work func(*Tx) error) error {
+	return s.await(ctx, s.keysOf(reads), work, false)
+}
+
+func (s *Store) keysOf(reads func(*Tx) error) []string {
+	if _, shared := s.driver.(SharedDriver); !shared || reads == nil {
+		return nil
+	}
+	var trial Scratch
+	_ = trial.Update(reads) // a failure only costs round trips
+	return slices.Collect(maps.Keys(trial.tx.records))
 }
 
 // Peek is Update for advice: work sees every earlier transaction, on disk or
 // not, its own writes are dropped, and it does not wait for the disk.
 func (s *Store) Peek(ctx context.Context, work func(*Tx) error) error {
-	return s.await(ctx, work, true)
+	return s.await(ctx, nil, work, true)
 }
 
-func (s *Store) await(ctx context.Context, work func(*Tx) error, peek bool) error {
-	next := &job{done: make(chan error, 1), peek: peek, work: func(tx *Tx) error {
+// PeekReading is Peek, with reads as in UpdateReading.
+func (s *Store) PeekReading(ctx context.Context, reads, work func(*Tx) error) error {
+	return s.await(ctx, s.keysOf(reads), work, true)
+}
+
+func (s *Store) await(ctx context.Context, keys []string, work func(*Tx) error, peek bool) error {
+	next := &job{done: make(chan error, 1), peek: peek, keys: keys, work: func(tx *Tx) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -105,8 +136,11 @@ func (s *Store) await(ctx context.Context, work func(*Tx) error, peek bool) erro
 
 // UpdateLater queues work and returns. Every later transaction sees its writes,
 // which reach the disk with the next commit. A crash before then loses them.
-func (s *Store) UpdateLater(work func(*Tx) error) {
-	next := &job{work: work}
+func (s *Store) UpdateLater(work func(*Tx) error) { s.UpdateLaterReading(nil, work) }
+
+// UpdateLaterReading is UpdateLater, with reads as in UpdateReading.
+func (s *Store) UpdateLaterReading(reads, work func(*Tx) error) {
+	next := &job{work: work, keys: s.keysOf(reads)}
 	if err := s.enqueue(next, true); err != nil {
 		s.finish(next, err)
 	}

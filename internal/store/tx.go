@@ -16,8 +16,12 @@ type Tx struct {
 	// undo takes back the current caller's writes if it fails.
 	undo []undoStep
 	// size is a rough count of the bytes that the batch will write.
-	size int
+	size   int
+	shared bool
 }
+
+// Shared reports whether other processes may be at work on the same store.
+func (tx *Tx) Shared() bool { return tx.shared }
 
 type record struct {
 	value any // nil when absent
