@@ -16,7 +16,13 @@ const (
 	Settled     State = "settled"
 	Confirmed   State = "confirmed"
 	Released    State = "released"
+	// Closed is a payment that can move no more money and stays counted in full,
+	// since the chain does not prove what it moved.
+	Closed State = "closed"
 )
+
+// Final reports whether the chain has had its word.
+func (s State) Final() bool { return s == Confirmed || s == Released || s == Closed }
 
 // Payment is an authorization that has left, filed under its identity.
 type Payment struct {
@@ -24,6 +30,8 @@ type Payment struct {
 	// Amount is what is counted for it, and At when that was charged.
 	Amount decision.Money `json:"amount"`
 	At     time.Time      `json:"at"`
+	// Returned is what the chain gave back, and is no longer in Amount.
+	Returned decision.Money `json:"returned,omitzero"`
 	// Entry is the audit entry that first let it out, with all its terms.
 	Entry       uint64 `json:"entry"`
 	State       State  `json:"state"`
@@ -54,4 +62,16 @@ func ReadPayment(from store.Snapshot, identity string) (Payment, bool, error) {
 // SavePayment files a payment.
 func SavePayment(tx *store.Tx, identity string, payment Payment) {
 	tx.Save(paymentKey(identity), payment)
+}
+
+// Conclude files the chain's word on a payment, and refunds what is counted
+// beyond keep. The rate is not refunded: the payment was made, cashed or not.
+func Conclude(tx *store.Tx, identity string, payment Payment, keep decision.Money) (returned decision.Money, err error) {
+	returned = payment.Amount.Sub(keep)
+	payment.Amount, payment.Returned = payment.Amount.Sub(returned), payment.Returned.Add(returned)
+	SavePayment(tx, identity, payment)
+	if returned.IsZero() {
+		return returned, nil
+	}
+	return returned, Refund(tx, Account{Agent: payment.Use.Agent, Task: payment.Use.Task}, payment.At, returned)
 }
