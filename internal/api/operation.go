@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/safe4-proxy/safe4/internal/action"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
@@ -26,11 +27,12 @@ const (
 // Server answers agents, and strangers who pay.
 type Server struct {
 	Firewall *firewall.Firewall
+	Actions  *action.Queue
 }
 
 // Operations is the table of all that can be asked.
 func (s *Server) Operations() []*Operation {
-	return slices.Concat(s.decisionOperations(), s.healthOperations())
+	return slices.Concat(s.decisionOperations(), s.actionOperations(), s.healthOperations())
 }
 
 // Operation is one thing that can be asked. Make one with [Define].

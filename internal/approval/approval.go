@@ -66,7 +66,12 @@ type Approval struct {
 	Method string `json:"method,omitempty"`
 	// Destination is the URL, or the counterparty that an agent asked about.
 	Destination string `json:"destination"`
-	Description string `json:"description,omitempty"`
+	// URL is the whole URL of a held request or action, with the ids that
+	// Destination masks. It is for the human alone, and never recorded.
+	URL string `json:"url,omitempty"`
+	// Headers holds the names of an action's headers.
+	Headers     []string `json:"headers,omitempty"`
+	Description string   `json:"description,omitempty"`
 	// Body is the content of a held request or action.
 	Body   string   `json:"body,omitempty"`
 	Payees []string `json:"payees,omitempty"`

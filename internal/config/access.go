@@ -57,6 +57,8 @@ type Visit struct {
 	Methods []string
 	// Host is a normalised host:port, and Path is decoded.
 	Scheme, Host, Path string
+	// NoCredentials is set for a request that gets no service's header.
+	NoCredentials bool
 }
 
 // Access applies the entry with the longest match, and the approve rules of
@@ -73,7 +75,7 @@ func (s *Services) Access(visit Visit) (access Access) {
 	paths := []string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)}
 	best := &rules[0].Access
 	access.Idempotent, access.Rails = best.Idempotent, best.Rails
-	if best.header != nil && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
+	if best.header != nil && !visit.NoCredentials && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
 		access.Header = best.header
 	}
 	for _, method := range visit.Methods {

@@ -33,7 +33,7 @@ type Actor struct {
 type ApprovalEntry struct {
 	ApprovalID  string          `json:"approval_id"`
 	Held        approval.Kind   `json:"held"`
-	Status      approval.Status `json:"status"`
+	Status      approval.Status `json:"state"`
 	Scope       string          `json:"scope,omitempty"`
 	Agent       string          `json:"agent"`
 	TaskID      string          `json:"task_id,omitempty"`
@@ -108,7 +108,7 @@ func (f *Firewall) closeApproval(tx *store.Tx, held *approval.Approval, status a
 	} else if f.Hooks.ActionDecided == nil {
 		return errors.New("actions are not running")
 	}
-	if err := f.Hooks.ActionDecided(tx, now, held); err != nil || status != approval.Approved {
+	if err := f.Hooks.ActionDecided(tx, held, actor); err != nil || status != approval.Approved {
 		return err
 	}
 	// An action needs no second request, so its approval is used up at once.

@@ -44,7 +44,7 @@ type Hooks struct {
 	Notify func(tx *store.Tx, now time.Time, notice Notice) error
 	// ActionDecided moves a held action, in the transaction that approves,
 	// rejects or expires its approval.
-	ActionDecided func(tx *store.Tx, now time.Time, held *approval.Approval) error
+	ActionDecided func(tx *store.Tx, held *approval.Approval, actor Actor) error
 	// Decided is told of each decision once it is on disk, and how long it took.
 	Decided func(entry *DecisionEntry, link audit.Link, took time.Duration)
 }

@@ -1,0 +1,206 @@
+package action
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/redact"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+const (
+	// MaxBackoff bounds the doubling wait, and maxRetryAfter the wait that a target asks for.
+	MaxBackoff    = time.Hour
+	maxRetryAfter = 24 * time.Hour
+	// leaseMargin is the time to record an attempt that ran to its timeout.
+	leaseMargin = 30 * time.Second
+	// storePause is the wait before a write that failed is tried again.
+	storePause = time.Second
+)
+
+// claim is the right to make one attempt.
+type claim struct {
+	job
+	// agent is nil for a notice.
+	agent *config.Principal
+	// source is the job's own record or, for a callback, its action's.
+	source stored
+	// expires is the end of the lease, on this machine's steady clock.
+	expires time.Time
+}
+
+// deliver makes the attempt that a job is due for, if it is due for one.
+func (q *Queue) deliver(t ticket) {
+	d := q.dispatcher
+	var c *claim
+	err := d.store.Update(d.stopping, func(tx *store.Tx) (err error) {
+		c, err = q.claim(tx, t.id)
+		return err
+	})
+	if err != nil {
+		if d.stopping.Err() == nil {
+			d.log.Error("claiming an action", "id", t.id, "error", err)
+			q.wake(t, storePause)
+		}
+		return
+	} else if c == nil {
+		return
+	}
+	// The claim is on disk. After a crash from here on, the request counts as sent.
+	result := q.attempt(c)
+	for {
+		err := d.store.Update(context.Background(), func(tx *store.Tx) error { return q.finish(tx, c, result) })
+		if err == nil {
+			return
+		}
+		d.log.Error("recording an attempt", "id", t.id, "error", err)
+		select {
+		case <-time.After(storePause):
+		case <-d.stopping.Done():
+			return
+		}
+	}
+}
+
+// standing finds an agent, and any reason why it may not send now.
+func (q *Queue) standing(tx *store.Tx, from sender) (*config.Principal, *decision.Refusal, error) {
+	agent, err := q.firewall.Principal(tx, from.agent, from.taskID)
+	if err != nil {
+		return nil, nil, err
+	} else if agent == nil {
+		return nil, decision.Refuse(decision.TaskExpired, "The agent is no longer in the configuration."), nil
+	}
+	halt, err := q.firewall.Halt(tx, agent, from.host)
+	return agent, halt, err
+}
+
+// claim makes a job that is due active. It returns nil if there is nothing to send.
+func (q *Queue) claim(tx *store.Tx, id string) (*claim, error) {
+	j, _, err := store.Load[job](tx, jobKey(id))
+	// Schedules count in milliseconds.
+	d, due := q.dispatcher, j.Due.UnixMilli() <= q.firewall.Time().UnixMilli()
+	switch {
+	// On a store of this process alone, a crash left any other's claim.
+	case j.Status == Active && (due || !tx.Shared() && j.Claimant != d.name):
+		return nil, q.settle(tx, &j, &result{sent: true, unanswered: true, failure: &Failure{Source: FromNetwork, Message: "safe4 stopped during the attempt."}, cutOff: true})
+	case j.Status != Pending || !due:
+		return nil, err
+	}
+	lease := q.settings.Timeout + leaseMargin
+	c := &claim{expires: time.Now().Add(lease)}
+	if j.Kind != kindNotice {
+		var halt *decision.Refusal
+		if c.agent, halt, err = q.standing(tx, j.sender()); err != nil {
+			return nil, err
+		} else if halt != nil && halt.Code == decision.Frozen {
+			d.park(&j)
+			return nil, nil
+		} else if halt != nil {
+			return nil, q.fail(tx, &j, refused(halt))
+		}
+	}
+	if j.Kind == kindCallback {
+		if c.source, err = load(tx, j.CallbackOf); isNotFound(err) {
+			return nil, q.fail(tx, &j, &Failure{Source: FromFirewall, Message: "Its action has expired."})
+		}
+	} else {
+		c.source.ID = id
+		c.source.request, _, err = store.Load[store.Raw](tx, requestKey(id))
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.Attempts++
+	j.Claimant = d.name
+	err = q.move(tx, &j, step{to: Active, after: lease, actor: byDelivery})
+	c.job = j
+	return c, err
+}
+
+// changesOnRepeat reports whether a second sending could do the thing twice.
+// Callbacks and notices only tell, so they are sent at least once.
+func (j *job) changesOnRepeat() bool {
+	return j.Kind == kindAction && (j.Paid || j.Method == http.MethodPost || j.Method == http.MethodPatch)
+}
+
+func refused(refusal *decision.Refusal) *Failure {
+	return &Failure{Source: FromFirewall, Code: string(refusal.Code), Message: refusal.Text}
+}
+
+// finish records an attempt. A worker whose claim has been taken for lost changes nothing.
+func (q *Queue) finish(tx *store.Tx, c *claim, r *result) error {
+	j, _, err := store.Load[job](tx, jobKey(c.ID))
+	if j.Status != Active || j.Attempts != c.Attempts || j.Claimant != c.Claimant {
+		return err
+	}
+	return q.settle(tx, &j, r)
+}
+
+// settle moves an active job on, by what its attempt came to.
+func (q *Queue) settle(tx *store.Tx, j *job, r *result) error {
+	if r.frozen {
+		j.Attempts--
+		return q.move(tx, j, step{to: Pending, after: glanceEvery, actor: byDelivery})
+	}
+	if j.Kind == kindAction && len(r.body) > 0 {
+		tx.Save(responseKey(j.ID), store.Raw(r.body))
+	} else if j.Kind == kindAction && j.Attempts > 1 {
+		tx.Delete(responseKey(j.ID))
+	}
+	j.ResponseCode, j.Truncated, j.DurationMS, j.Error = r.status, r.truncated, r.tookMS, nil
+	if r.failure == nil {
+		return q.move(tx, j, step{to: Completed, actor: byDelivery})
+	}
+	j.Unanswered = j.Unanswered || r.unanswered && j.changesOnRepeat()
+	if r.final || j.Attempts >= j.Retries || r.sent && j.Paid || r.unanswered && j.changesOnRepeat() && !q.idempotent(tx, j) {
+		return q.fail(tx, j, r.failure)
+	}
+	next := step{to: Pending, after: max(backoff(q.settings.Backoff, j.Attempts), min(r.retryAfter, maxRetryAfter)), actor: byDelivery}
+	if r.cutOff {
+		next.after = 0 // the target did nothing wrong
+	}
+	j.Error = r.failure.recorded()
+	return q.move(tx, j, next)
+}
+
+// idempotent reports whether the action's service honours Idempotency-Key.
+func (q *Queue) idempotent(tx *store.Tx, j *job) bool {
+	s, err := load(tx, j.ID)
+	if err != nil {
+		return false
+	}
+	r, err := s.outgoing()
+	return err == nil && q.access(&config.Principal{Name: j.Agent}, j.Kind, &r).Idempotent
+}
+
+// fail ends a job. If any attempt went unanswered, nobody may take it for undone.
+func (q *Queue) fail(tx *store.Tx, j *job, cause *Failure) error {
+	if j.Error = cause.recorded(); j.Unanswered {
+		j.Error.Source = UnknownOutcome
+		j.Error.Message += " The request may have been carried out: check at the service before a retry."
+	}
+	if j.Kind != kindAction {
+		q.dispatcher.log.Warn("a callback or a notification was not delivered", "id", j.ID, "action_id", j.CallbackOf, "attempts", j.Attempts, "cause", j.Error.Message)
+	}
+	return q.move(tx, j, step{to: Failed, actor: byDelivery})
+}
+
+func (f Failure) recorded() *Failure {
+	f.Message = redact.Shorten(f.Message, maxRecordedBytes)
+	return &f
+}
+
+// backoff doubles with each attempt, and adds up to a quarter at random.
+func backoff(first time.Duration, attempts int) time.Duration {
+	const ceiling = MaxBackoff / 5 * 4
+	wait := first
+	for ; attempts > 1 && wait < ceiling; attempts-- {
+		wait *= 2
+	}
+	wait = min(wait, ceiling)
+	return wait + rand.N(wait/4+1) //nolint:gosec // no secret
+}

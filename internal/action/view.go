@@ -1,0 +1,116 @@
+package action
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/safe4-proxy/safe4/internal/redact"
+	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// maxIDBytes keeps text that can be no id from being used as a key.
+const maxIDBytes = 64
+
+// stored is an action as the store has it. It is decoded outside the
+// transaction, where nobody waits.
+type stored struct {
+	job
+	request, response store.Raw
+}
+
+func errNoAction(id string) error {
+	return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no action %.80q.", id)
+}
+
+func isNotFound(err error) bool {
+	return err != nil && reply.AsError(err).Status == http.StatusNotFound
+}
+
+func load(tx *store.Tx, id string) (s stored, err error) {
+	if len(id) > maxIDBytes {
+		return s, errNoAction(id)
+	} else if s.job, _, err = store.Load[job](tx, jobKey(id)); s.Kind != kindAction {
+		return s, cmp.Or(err, errNoAction(id))
+	}
+	if s.request, _, err = store.Load[store.Raw](tx, requestKey(id)); err == nil && s.Attempts > 0 {
+		s.response, _, err = store.Load[store.Raw](tx, responseKey(id))
+	}
+	return s, err
+}
+
+func read(from store.Snapshot, id string) (s stored, err error) {
+	if len(id) > maxIDBytes {
+		return s, errNoAction(id)
+	} else if s.job, _, err = store.Read[job](from, jobKey(id)); s.Kind != kindAction {
+		return s, cmp.Or(err, errNoAction(id))
+	}
+	if s.request, err = from.Get(requestKey(id)); err == nil {
+		s.response, err = from.Get(responseKey(id))
+	}
+	return s, err
+}
+
+func (s *stored) spec() (spec Spec, err error) {
+	if err := json.Unmarshal(s.request, &spec); err != nil {
+		return spec, fmt.Errorf("the stored request of %s is damaged: %w", s.ID, err)
+	}
+	return spec, nil
+}
+
+func (s *stored) outgoing() (request, error) {
+	spec, err := s.spec()
+	if err != nil {
+		return request{}, err
+	}
+	return spec.request()
+}
+
+// view is the action as its own agent sees it.
+func (s *stored) view() (*Action, error) {
+	spec, err := s.spec()
+	a := &Action{
+		ID: s.ID, Status: s.Status, Agent: s.Agent, TaskID: s.TaskID, URL: spec.URL, Method: s.Method, Body: spec.Body,
+		Headers: map[string]string{}, Dedupe: spec.Dedupe, Callback: spec.Callback, Attempts: s.Attempts, Retries: s.Retries,
+		Actions: append([]string{}, verbs[s.Status]...), RetryOf: s.RetryOf, RetriedAs: s.RetriedAs,
+		ResponseCode: s.ResponseCode, ResponseBody: string(s.response), ResponseTruncated: s.Truncated,
+		DurationMS: s.DurationMS, Error: s.Error, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+	}
+	for name := range spec.Headers {
+		a.Headers[name] = redact.Mask
+	}
+	switch {
+	case s.Status == AwaitingApproval && !s.AgentMayApprove:
+		a.NeedsOperator, a.Actions = true, slices.DeleteFunc(a.Actions, func(verb string) bool { return verb == verbApprove })
+	case s.Status == Pending:
+		a.NextAttemptAt = s.Due
+	case s.Status.Finished():
+		a.FinishedAt = s.UpdatedAt
+	}
+	return a, err
+}
+
+// viewForOthers leaves out a body that may hold a signed payment.
+func (s *stored) viewForOthers() (*Action, error) {
+	a, err := s.view()
+	if s.Paid && a.Body != nil {
+		a.Body = jsontext.Value(`"` + redact.Mask + `"`)
+	}
+	return a, err
+}
+
+// Read returns any agent's action for an operator, with credentials taken out.
+func Read(from store.Snapshot, id string) (*Action, error) {
+	s, err := read(from, id)
+	if err != nil {
+		return nil, err
+	}
+	a, err := s.viewForOthers()
+	a.URL, a.Callback, a.ResponseBody = redact.URL(a.URL), redact.URL(a.Callback), redact.Text(a.ResponseBody)
+	return a, err
+}
