@@ -29,6 +29,8 @@ type Body struct {
 	Unpaid []byte
 	// Call is the JSON-RPC call that carried the payment, as it stands in Unpaid. It is nil for any other body.
 	Call *Call
+	// TaskID is the A2A task that the payment continues.
+	TaskID string
 }
 
 // ReadBody examines a whole request body, already decompressed, of any content type.
@@ -60,7 +62,23 @@ func ReadBody(body []byte) (Body, error) {
 	if b.Call, err = paidCall(body, b.Unpaid); err != nil {
 		return Body{}, err
 	}
+	if b.Place == PlaceA2A {
+		b.TaskID = continuedTask(b.Unpaid)
+	}
 	return b, nil
+}
+
+// continuedTask reads the task of an A2A message, under JSON-RPC or REST. It is empty if decoders could differ on it.
+func continuedTask(body []byte) string {
+	v, _ := rawjson.Parse(body)
+	request := (&reading{subject: "message"}).open(v)
+	if request.has("params") {
+		request = request.open(request.get("params"))
+	}
+	if id := request.open(request.get("message")).text("taskId"); request.err == nil {
+		return id
+	}
+	return ""
 }
 
 func refuseFault(fault bodyscan.Fault) error {

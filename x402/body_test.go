@@ -106,20 +106,20 @@ func TestPaymentIsFoundAndRemovedWhereverItStands(t *testing.T) {
 func TestPaidCallIsTheUnpaidOne(t *testing.T) {
 	f := load("v2-mcp-json")
 	paid, unpaid := must(ReadBody([]byte(f.Payment.Message))), ReadCalls([]byte(f.Request.Body))
-	want := Call{ID: "4", Method: "tools/call", Tool: "get_weather", Arguments: `{"city":"Oslo"}`}
-	if *paid.Call != want || unpaid[0].Arguments != want.Arguments || !json.Valid(paid.Unpaid) {
+	want := Call{ID: "4", Method: "tools/call", Tool: "get_weather", Subject: `{"city":"Oslo"}`}
+	if *paid.Call != want || unpaid[0].Subject != want.Subject || !json.Valid(paid.Unpaid) {
 		t.Errorf("paid %+v, unpaid %+v", paid.Call, unpaid)
 	}
 	all := carriers(f.paymentJSON())
 	for _, name := range []string{"batch", "argument", "string"} {
-		if got := must(ReadBody([]byte(all[name].body))).Call; *got != (Call{ID: `"a"`, Method: "tools/call", Tool: "buy", Arguments: `{"q":1}`}) {
+		if got := must(ReadBody([]byte(all[name].body))).Call; *got != (Call{ID: `"a"`, Method: "tools/call", Tool: "buy", Subject: `{"q":1}`}) {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}
-	if got := must(ReadBody([]byte(all["A2A"].body))).Call; got.TaskID != "t1" {
+	if got := must(ReadBody([]byte(all["A2A"].body))); got.TaskID != "t1" {
 		t.Errorf("%+v", got)
 	}
-	if got := ReadCalls([]byte(toolCall(`"arguments":{"b": 12345678901234567891, "a":"\u0061"}`))); got[0].Arguments != `{"a":"a","b":12345678901234567891}` {
+	if got := ReadCalls([]byte(toolCall(`"arguments":{"b": 12345678901234567891, "a":"\u0061"}`))); got[0].Subject != `{"a":"a","b":12345678901234567891}` {
 		t.Errorf("%+v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package x402
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,11 +15,30 @@ const methodToolCall = "tools/call"
 type Call struct {
 	// ID is the id as JSON. It is empty for a notification.
 	ID, Method string
-	// Tool and Arguments are those of an MCP tools/call. Arguments is JSON with
-	// its keys sorted and no spaces, so the paid call and the unpaid one have the same.
-	Tool, Arguments string
-	// TaskID is the A2A task that a message continues.
-	TaskID string
+	// Tool is the tool of an MCP tools/call.
+	Tool string
+	// Subject is what is asked for: a tool's arguments, an A2A message's parts, or else the whole call. It is
+	// JSON with its keys sorted and no spaces, without id and _meta, so a paid call and the unpaid one have the same.
+	Subject string
+}
+
+// IsToolCall reports whether the call is MCP's tools/call.
+func (c Call) IsToolCall() bool { return c.Method == methodToolCall }
+
+// MayGetChallenge is a quick test that is true of MCP tool calls and of A2A requests, whose
+// challenges come inside an ordinary answer. Missing one only defers the decision to the payment.
+func MayGetChallenge(body []byte) bool {
+	return bytes.Contains(body, []byte(`/call"`)) || bytes.Contains(body, []byte(`messageId"`)) || bytes.Contains(body, []byte(`tasks/get"`))
+}
+
+// WithCallID gives the one call in a body another id, which is JSON. It returns nil for any other body.
+func WithCallID(body []byte, id string) []byte {
+	if all := messages(body); len(all) == 1 {
+		if old := all[0].Find("id"); old.Kind() != 0 {
+			return rawjson.Apply(body, old.Replace([]byte(id)))
+		}
+	}
+	return nil
 }
 
 // ReadCalls lists the JSON-RPC calls in a request body: one, a batch, or none.
@@ -50,23 +70,44 @@ func readCall(message rawjson.Value) (*Call, error) {
 	}
 	root := (&reading{subject: "call"}).open(message)
 	params := root.open(root.get("params"))
-	call := &Call{
-		ID: string(root.get("id").Raw), Method: root.text("method"),
-		TaskID: params.open(params.get("message")).text("taskId"),
-	}
-	if call.Method == methodToolCall {
-		call.Tool, call.Arguments = params.text("name"), "{}"
+	call := &Call{ID: string(root.get("id").Raw), Method: root.text("method")}
+	var subject []byte
+	switch parts := params.open(params.get("message")).get("parts"); {
+	case call.IsToolCall():
+		call.Tool, subject = params.text("name"), []byte("{}")
 		if arguments := params.get("arguments"); arguments.Kind() != 0 {
-			sorted, err := jsontext.AppendFormat(nil, arguments.Raw, jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
-			if call.Arguments = string(sorted); err != nil {
-				params.faultf("arguments", "has a duplicate key, and decoders disagree on which one counts")
-			}
+			subject = arguments.Raw
 		}
+		// A server that is no MCP server may read any other member, so those count too.
+		if rest := slices.Concat(root.without("jsonrpc", "id", "method", "params"), params.without("name", "arguments", "_meta")); rest != nil {
+			subject = rawjson.Array(append([][]byte{subject}, rest...))
+		}
+	case parts.Kind() == '[':
+		subject = parts.Raw
+	case params.members != nil:
+		subject = rawjson.Array(slices.Concat(root.without("jsonrpc", "id", "params"), params.without("_meta")))
+	default:
+		subject = rawjson.Array(root.without("jsonrpc", "id"))
+	}
+	sorted, err := jsontext.AppendFormat(nil, subject, jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
+	if call.Subject = string(sorted); err != nil {
+		params.faultf("params", "has a duplicate key, and decoders disagree on which one counts")
 	}
 	if root.err != nil {
 		return nil, root.err
 	}
 	return call, nil
+}
+
+// without lists an object's other members, sorted, each as an object of its own.
+func (o object) without(names ...string) (rest [][]byte) {
+	for _, m := range o.members {
+		if !slices.Contains(names, string(m.Name)) {
+			rest = append(rest, slices.Concat([]byte("{"), rawjson.Quote(m.Name), []byte(":"), m.Value.Raw, []byte("}")))
+		}
+	}
+	slices.SortFunc(rest, bytes.Compare)
+	return rest
 }
 
 // Denial is the JSON-RPC answer that refuses a call, given a sentence and a JSON value with the details.
@@ -81,7 +122,7 @@ func (c Call) Denial(sentence string, details []byte) []byte {
 	}
 	// Not 402 or -32042, which would make a client pay; and not structuredContent, which it would check against the tool's schema.
 	outcome := `"error":{"code":-32000,"message":` + text + `,"data":` + string(details) + `}`
-	if c.Method == methodToolCall {
+	if c.IsToolCall() {
 		outcome = `"result":{"isError":true,"content":[{"type":"text","text":` + text +
 			`},{"type":"text","text":` + string(rawjson.Quote(details)) + `}]}`
 	}

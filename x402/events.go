@@ -5,17 +5,18 @@ import (
 	"io"
 )
 
-// maxEventBytes fits a message with two copies of the largest challenge.
-const maxEventBytes = 3 * MaxChallengeBytes
+// MaxMessageBytes fits a message with two copies of the largest challenge.
+const MaxMessageBytes = 3 * MaxChallengeBytes
 
-// EditEvents is [EditMessages] for a text/event-stream. Each event is returned as soon as it
-// is whole. Edit sees only events of which [MayConcernPayment] is true. One over 3 MiB passes unread.
-func EditEvents(stream io.Reader, edit func(message []byte) []byte) io.Reader {
-	return &eventEditor{source: stream, edit: edit}
+// EditEvents is [EditMessages] for a text/event-stream. Each event is returned as soon as it is whole. Edit sees
+// only the wanted events, such as those that [MayConcernPayment]. One over [MaxMessageBytes] passes unread.
+func EditEvents(stream io.Reader, wanted func(event []byte) bool, edit func(message []byte) []byte) io.Reader {
+	return &eventEditor{source: stream, wanted: wanted, edit: edit}
 }
 
 type eventEditor struct {
 	source io.Reader
+	wanted func(event []byte) bool
 	edit   func([]byte) []byte
 	err    error
 
@@ -31,7 +32,7 @@ func (e *eventEditor) Read(p []byte) (int, error) {
 		var n int
 		n, e.err = e.source.Read(p)
 		e.split(p[:n])
-		if e.err != nil || len(e.event) > maxEventBytes || e.oversized {
+		if e.err != nil || len(e.event) > MaxMessageBytes || e.oversized {
 			e.ready.Write(e.event)
 			e.oversized, e.event = e.oversized || len(e.event) > 0, e.event[:0]
 		}
@@ -64,7 +65,7 @@ func (e *eventEditor) split(piece []byte) {
 
 func (e *eventEditor) finish(event []byte) {
 	e.event = event[:0]
-	if !e.oversized && MayConcernPayment(event) {
+	if !e.oversized && e.wanted(event) {
 		event = editEvent(event, e.edit)
 	}
 	e.oversized = false

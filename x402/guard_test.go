@@ -127,7 +127,10 @@ func unfinished(text string) io.Reader {
 }
 
 func TestGuardPassesEachMessageAtOnce(t *testing.T) {
-	for _, message := range []string{`{"hash":"` + strings.Repeat("ab", 70) + `"}`, `[{"a":1},`, "hello", "data: {\"a\":1}\n\n", "\x00\x00\x00\x00\x02\x08\x01"} {
+	for _, message := range []string{
+		`{"hash":"` + strings.Repeat("ab", 70) + `"}`, `[{"a":1},`, "hello", "data: {\"a\":1}\n\n", "\x00\x00\x00\x00\x02\x08\x01",
+		"\x00\x00\x00\x00\x02\x08{", "\x00\x00\x00\x00\x42\x0a\x40" + strings.Repeat("0f", 32),
+	} {
 		g := NewGuard(unfinished(message), nil)
 		if start, whole, err := g.Whole(); whole || err != nil || string(start) != message {
 			t.Errorf("%q: whole %v, error %v", message, whole, err)

@@ -10,6 +10,10 @@ import (
 type Message struct {
 	// ID is the JSON-RPC id as JSON, which equals that of the [Call] answered.
 	ID string
+	// Method is set for a server's own request or notification, which answers nothing.
+	Method string
+	// Failed is set for a JSON-RPC error, and for a tool error.
+	Failed bool
 	// TaskID is the A2A task, by which the payment will refer to the challenge.
 	TaskID string
 	// Challenge has the offers of every copy, so MCP's usual two copies list each offer twice.
@@ -30,8 +34,11 @@ func MayConcernPayment(answer []byte) bool {
 // With a refusal, for a challenge that is broken or ambiguous, the ID is still set.
 func ReadMessage(message []byte) (Message, error) {
 	root, _ := rawjson.Parse(message)
-	m := Message{ID: string(root.Find("id").Raw)}
 	result, task := root.Find("result"), a2aTask(root)
+	m := Message{
+		ID: string(root.Find("id").Raw), Method: textOf(root.Find("method")),
+		Failed: root.Find("error").Kind() == '{' || result.Find("isError").Kind() == 't',
+	}
 	if m.TaskID = textOf(task.Find("taskId")); m.TaskID == "" && task.Find("status").Kind() == '{' {
 		m.TaskID = textOf(task.Find("id"))
 	}

@@ -20,6 +20,18 @@ type Challenges interface {
 	Ask() (*x402.Challenge, error)
 }
 
+// ErrNoSeller is what Ask returns for a payment that is posted straight to a facilitator.
+var ErrNoSeller = errors.New("no seller can be asked for its terms")
+
+// requireListing lets the operator's word stand in for a seller's. The agent's own cannot.
+func (c *purchase) requireListing() error {
+	if c.facts.Service.Description != "" {
+		return nil
+	}
+	return decision.Refuse(decision.PaymentUnsupported,
+		"The payment goes straight to a facilitator, so no seller says what it buys. The operator can say so, with a description in a service entry for %s.", seller(c.request.Host))
+}
+
 // Payment is a payment that is counted, and may now leave once.
 type Payment struct {
 	firewall *Firewall
@@ -66,6 +78,9 @@ func (f *Firewall) identify(ctx context.Context, c *purchase, signed *x402.Payme
 		return x402.Offer{}, refusal
 	}
 	fresh, err := challenges.Ask()
+	if errors.Is(err, ErrNoSeller) {
+		return x402.Offer{}, c.requireListing()
+	}
 	if err == nil && signed.NeedsChallenge() {
 		err = verify(fresh)
 	}

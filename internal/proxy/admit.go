@@ -7,6 +7,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
@@ -28,32 +29,32 @@ func Access(policy *config.Policy, route *Route, out *http.Request) config.Acces
 	return policy.Services.Access(config.Visit{Agent: route.Agent.Name, Methods: methods, Scheme: route.Scheme, Host: route.Host, Path: out.URL.Path})
 }
 
+// gated reports whether the request must wait for a human.
+func (x *exchange) gated() bool { return x.access.NeedsApproval && !x.Approved }
+
 // admit judges the request as such, and adds the operator's credentials to it.
 // It comes before all else, since even the unpaid re-ask would carry the request
 // out. The decision is nil for a request that no rule concerns.
 func (x *exchange) admit() (*firewall.Decision, error) {
-	x.access = Access(x.firewall.Policy, x.Route, x.out)
 	if x.NoCredentials {
 		x.access.Header = nil
 	}
-	gated := x.access.NeedsApproval && !x.Approved
+	gated := x.gated()
 	if !gated && x.access.Header == nil && !x.Agent.Rules.Task.Expired(x.firewall.Time()) {
 		return nil, nil
 	}
 	request := x.request
 	if gated {
-		if err := x.holdBody(); err != nil {
-			return nil, err
-		} else if x.body != nil && len(x.body.start) > MaxHeldBodyBytes {
+		if !x.content.whole || len(x.content.text) > MaxHeldBodyBytes {
 			return nil, reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE",
 				"This request needs a human's approval, and so its body may have at most %d KiB.", MaxHeldBodyBytes>>10)
 		}
-		if x.body.describe(&request); x.body != nil {
-			request.BodyStart = string(x.body.start)
+		request.BodySHA256, request.BodyStart = x.content.digest(), string(x.content.text)
+		if x.content.found.Rails != nil {
+			request.BodyStart = redact.Text(request.BodyStart) // it holds a signed transaction
 		}
-		x.body.attach(x.out)
 	}
-	made, err := x.firewall.Admit(x.out.Context(), &request, gated)
+	made, err := x.firewall.Admit(x.ctx, &request, gated)
 	if err != nil || made != nil && !made.Allows() {
 		return made, err
 	}

@@ -3,68 +3,60 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"net/http"
 	"os"
 
-	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/x402"
 )
 
 const (
-	// maxBodyInMemory is the most of one body that is held in memory.
-	maxBodyInMemory = 1 << 20
 	// MaxPaidBodyBytes bounds the body of a paid request, which safe4 must hold
 	// to ask the seller for its terms.
 	MaxPaidBodyBytes = 100 << 20
-	// bodyStartBytes is how much of a body the matcher reads.
-	bodyStartBytes = 2 << 10
+	// maxTrustedLength is the most memory that a Content-Length gets before its bytes arrive.
+	maxTrustedLength = 1 << 20
 )
 
-// body is a request's content, held so that it can be sent more than once. A
-// nil body is an empty one.
+// body is a request's content as the agent sent it, held so that it can be sent
+// more than once. A nil body is an empty one.
 type body struct {
 	start []byte
-	// rest holds what did not fit in memory.
+	// rest holds what came after x402.MaxBodyBytes.
 	rest *io.SectionReader
 }
 
-// holdSmallBody holds a body of known, small size, and reports whether the
-// body is now known. Uploads and streams pass as they come.
-func (x *exchange) holdSmallBody() (bool, error) {
-	if x.out.ContentLength < 0 || x.out.ContentLength > maxBodyInMemory {
-		return false, nil
+func holdBytes(content []byte) *body {
+	if len(content) == 0 {
+		return nil
 	}
-	err := x.holdBody()
-	x.body.attach(x.out)
-	return true, err
+	return &body{start: content}
 }
 
-func (x *exchange) holdBody() error {
-	if x.body != nil || x.out.Body == nil || x.out.ContentLength == 0 {
-		return nil
-	} else if x.out.ContentLength > MaxPaidBodyBytes {
-		return errBodyTooLarge
-	}
-	start := bytes.NewBuffer(make([]byte, 0, min(max(x.out.ContentLength, 0), maxBodyInMemory)+bytes.MinRead))
-	size, err := start.ReadFrom(io.LimitReader(x.out.Body, maxBodyInMemory+1))
+// readStart reads a body to its end, or to just past the most that can carry a payment.
+func readStart(from io.Reader, length int64) (start []byte, ended bool, err error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), maxTrustedLength)+bytes.MinRead))
+	size, err := buffer.ReadFrom(io.LimitReader(from, x402.MaxBodyBytes+1))
 	if err != nil {
-		return unreadableBody(err)
-	} else if size == 0 {
-		x.out.Body, x.out.ContentLength = nil, 0
-		return nil
+		return nil, false, unreadableBody(err)
 	}
-	x.body = &body{start: start.Bytes()}
-	if size > maxBodyInMemory {
-		x.body.rest, err = spool(x.out.Context(), x.out.Body, MaxPaidBodyBytes-size)
+	return buffer.Bytes(), size <= x402.MaxBodyBytes, nil
+}
+
+func holdBody(out *http.Request) (held *body, err error) {
+	if out.ContentLength > MaxPaidBodyBytes {
+		return nil, errBodyTooLarge
 	}
-	return err
+	start, ended, err := readStart(out.Body, out.ContentLength)
+	if held = holdBytes(start); err == nil && !ended {
+		held.rest, err = spool(out.Context(), out.Body, MaxPaidBodyBytes-int64(len(start)))
+	}
+	return held, err
 }
 
 var errBodyTooLarge = reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE",
-	"The body of a paid request may have at most %d MiB. The payment was not sent.", MaxPaidBodyBytes>>20)
+	"The body of a paid request, or one that is encoded twice, may have at most %d MiB. Nothing was sent.", MaxPaidBodyBytes>>20)
 
 func unreadableBody(err error) error {
 	return reply.Errorf(http.StatusBadRequest, "BODY_UNREADABLE", "The request's body could not be read: %v", err)
@@ -100,21 +92,9 @@ func (b *body) reader() io.Reader {
 
 // attach makes this the body of a request.
 func (b *body) attach(out *http.Request) {
-	if b != nil {
-		out.Body = io.NopCloser(b.reader())
-	}
-}
-
-// describe tells the firewall what the body is.
-func (b *body) describe(request *firewall.Request) {
 	if b == nil {
+		out.Body, out.ContentLength = nil, 0
 		return
 	}
-	digest := sha256.New()
-	// A spool that cannot be read fails again when it is sent.
-	_, _ = io.Copy(digest, b.reader())
-	request.BodySHA256 = hex.EncodeToString(digest.Sum(nil))
-	if start := b.start[:min(len(b.start), bodyStartBytes)]; !bytes.ContainsRune(start, 0) {
-		request.BodyStart = string(start)
-	}
+	out.Body = io.NopCloser(b.reader())
 }

@@ -17,7 +17,7 @@ import (
 
 // screen passes on a 402 with only the offers that would be allowed, or
 // refuses it. The challenge is remembered if the request's body is known.
-func (x *exchange) screen(response *http.Response, remember bool) (kept *http.Response, err error) {
+func (x *exchange) screen(response *http.Response) (kept *http.Response, err error) {
 	defer func() {
 		if kept != response {
 			_ = response.Body.Close()
@@ -29,10 +29,11 @@ func (x *exchange) screen(response *http.Response, remember bool) (kept *http.Re
 	} else if challenge == nil {
 		return response, nil
 	}
-	if remember {
-		x.challenges.remember(x.request.Key(), challenge)
+	x.content.describe(&x.request)
+	if x.content.upload == nil {
+		x.challenges.remember(x.bodyKey(), seenChallenge{challenge: challenge})
 	}
-	keep, refused, err := x.firewall.Screen(x.out.Context(), &x.request, challenge)
+	keep, refused, err := x.firewall.Screen(x.ctx, &x.request, challenge)
 	if err != nil {
 		return nil, err
 	} else if refused != nil {
@@ -60,7 +61,7 @@ func readChallenge(response *http.Response) (*x402.Challenge, []byte, error) {
 	}
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
 	// No client takes terms from a body that is too large or cannot be decoded.
-	text, err := decodeContent(response.Header, start, x402.MaxChallengeBytes)
+	text, err := decodeContent(codingsOf(response.Header), start, x402.MaxChallengeBytes)
 	if err != nil {
 		text = nil
 	}
@@ -70,10 +71,15 @@ func readChallenge(response *http.Response) (*x402.Challenge, []byte, error) {
 
 func replaceBody(response *http.Response, text []byte) {
 	response.Body = readCloser{bytes.NewReader(text), response.Body}
+	forgetBody(response.Header)
 	response.ContentLength = int64(len(text))
 	response.Header.Set("Content-Length", strconv.Itoa(len(text)))
-	for _, stale := range []string{"Content-Encoding", "Etag", "Content-Digest", "Repr-Digest", "Digest"} {
-		response.Header.Del(stale)
+}
+
+// forgetBody drops the headers that are true only of a body's original bytes.
+func forgetBody(header http.Header) {
+	for _, stale := range []string{"Content-Length", "Content-Encoding", "Etag", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
+		header.Del(stale)
 	}
 }
 
@@ -99,35 +105,52 @@ type challengeMemory struct {
 
 type seenChallenge struct {
 	challenge *x402.Challenge
-	at        time.Time
+	// bodySHA256 and bodyStart describe the request that got an A2A task's challenge.
+	bodySHA256, bodyStart string
+	at                    time.Time
 }
+
+func (s seenChallenge) size() int { return s.challenge.Size() + len(s.bodyStart) + challengeOverhead }
+
+// bodyKey names a request by all of its body. Only a seller that has answered in
+// JSON-RPC is trusted to ignore a call's id, as the request's own Key does.
+func (x *exchange) bodyKey() string {
+	if x.content.call() == nil {
+		return x.request.Key()
+	}
+	return x.request.Key() + " " + x.content.digest()
+}
+
+// taskKey names an A2A task, whose messages may go to several paths.
+func (x *exchange) taskKey(id string) string { return x.Agent.Name + " task " + x.Host + " " + id }
 
 func newChallengeMemory() *challengeMemory {
 	memory := &challengeMemory{}
 	// The only error is for a size that is not positive.
 	memory.seen, _ = simplelru.NewLRU(challengeMemoryBytes/challengeOverhead, func(_ [sha256.Size]byte, old seenChallenge) {
-		memory.bytes -= old.challenge.Size() + challengeOverhead
+		memory.bytes -= old.size()
 	})
 	return memory
 }
 
-func (m *challengeMemory) remember(request string, challenge *x402.Challenge) {
+func (m *challengeMemory) remember(request string, seen seenChallenge) {
 	key := sha256.Sum256([]byte(request))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.seen.Remove(key)
-	m.seen.Add(key, seenChallenge{challenge, time.Now()})
-	for m.bytes += challenge.Size() + challengeOverhead; m.bytes > challengeMemoryBytes; {
+	seen.at = time.Now()
+	m.seen.Add(key, seen)
+	for m.bytes += seen.size(); m.bytes > challengeMemoryBytes; {
 		m.seen.RemoveOldest()
 	}
 }
 
-func (m *challengeMemory) find(request string) *x402.Challenge {
+func (m *challengeMemory) find(request string) seenChallenge {
 	key := sha256.Sum256([]byte(request))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if seen, found := m.seen.Get(key); found && time.Since(seen.at) < challengeLife {
-		return seen.challenge
+		return seen
 	}
-	return nil
+	return seenChallenge{}
 }

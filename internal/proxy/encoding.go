@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/safe4-proxy/safe4/decision"
 )
 
 // maxZstdWindow is the most that HTTP allows (RFC 9659).
@@ -21,12 +24,50 @@ const maxZstdWindow = 8 << 20
 // maxCodings bounds the decoders that one message can ask for.
 const maxCodings = 3
 
+// awsChunked is how Amazon's SDKs frame an upload. It comes last, wherever it is listed.
+const awsChunked = "aws-chunked"
+
+// idleCodings change no byte. All but the first are mistakes or marks that real clients send.
+var idleCodings = []string{"identity", "", "none", "binary", "utf-8", "utf8", "amz-1.0"}
+
 var errTooLarge = errors.New("the content is too large")
 
-// decodeContent undoes a message's Content-Encoding, up to a most size.
-func decodeContent(header http.Header, content []byte, limit int) ([]byte, error) {
-	if len(header["Content-Encoding"]) > 0 {
-		decoded, err := decoder(header, bytes.NewReader(content))
+// codingsOf lists a message's content codings in the order in which they are undone.
+func codingsOf(header http.Header) (codings []string) {
+	for _, value := range header["Content-Encoding"] {
+		for coding := range strings.SplitSeq(value, ",") {
+			if coding = strings.ToLower(strings.TrimSpace(coding)); !slices.Contains(idleCodings, coding) {
+				codings = append(codings, coding)
+			}
+		}
+	}
+	slices.Reverse(codings)
+	if at := slices.Index(codings, awsChunked); at > 0 {
+		codings = slices.Insert(slices.Delete(codings, at, at+1), 0, awsChunked)
+	}
+	return codings
+}
+
+// requestCodings also refuses UTF-7, which some servers decode, and in which any letter can be disguised.
+func requestCodings(header http.Header) ([]string, error) {
+	for _, value := range header["Content-Type"] {
+		_, charset, _ := strings.Cut(strings.ToLower(value), "charset")
+		if charset, _, _ = strings.Cut(charset, ";"); strings.Contains(charset, "utf") && strings.Contains(charset, "7") {
+			return nil, refuseUndecodable(errors.New("its charset is UTF-7"))
+		}
+	}
+	return codingsOf(header), nil
+}
+
+func refuseUndecodable(cause error) error {
+	return decision.Refuse(decision.PaymentMalformed,
+		"The body cannot be checked for a payment: %v. Send it plain, or in gzip, deflate, br or zstd.", cause)
+}
+
+// decodeContent undoes codings, up to a most size.
+func decodeContent(codings []string, content []byte, limit int) ([]byte, error) {
+	if codings != nil {
+		decoded, err := decoder(codings, bytes.NewReader(content))
 		if err != nil {
 			return nil, err
 		}
@@ -40,15 +81,15 @@ func decodeContent(header http.Header, content []byte, limit int) ([]byte, error
 	return content, nil
 }
 
-func decoder(header http.Header, content io.Reader) (io.Reader, error) {
-	codings := strings.Split(strings.ToLower(strings.Join(header["Content-Encoding"], ",")), ",")
+func decoder(codings []string, content io.Reader) (io.Reader, error) {
 	if len(codings) > maxCodings {
-		return nil, fmt.Errorf("the content is encoded more than %d times", maxCodings)
+		return nil, fmt.Errorf("it is encoded more than %d times", maxCodings)
 	}
-	for _, coding := range slices.Backward(codings) {
+	for _, coding := range codings {
 		var err error
-		switch coding = strings.TrimSpace(coding); coding {
-		case "", "identity":
+		switch coding {
+		case awsChunked:
+			content = httputil.NewChunkedReader(content)
 		case "gzip", "x-gzip":
 			content, err = gzip.NewReader(content)
 		case "deflate":

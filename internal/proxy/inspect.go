@@ -3,9 +3,11 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -27,10 +29,14 @@ const (
 type Inspector struct {
 	firewall   *firewall.Firewall
 	challenges *challengeMemory
+	// sessions holds a *session for each MCP server's open event stream.
+	sessions sync.Map
 }
 
 // NewInspector makes an inspector with an empty memory of challenges.
-func NewInspector(f *firewall.Firewall) *Inspector { return &Inspector{f, newChallengeMemory()} }
+func NewInspector(f *firewall.Firewall) *Inspector {
+	return &Inspector{firewall: f, challenges: newChallengeMemory()}
+}
 
 // Route says who sends a request, where it really goes, and how. A door that
 // tries a request again passes the same Route, so that a payment leaves once.
@@ -45,8 +51,8 @@ type Route struct {
 	// NoCredentials keeps the service's header off the request.
 	NoCredentials bool
 
-	// body is the request's content, once it is held.
-	body *body
+	// content is the request's body, once it has been examined.
+	content *content
 	// sent is set once a payment, or a request that a human approved, has left.
 	sent bool
 }
@@ -55,9 +61,14 @@ type Route struct {
 type exchange struct {
 	*Inspector
 	*Route
+	ctx     context.Context
 	out     *http.Request
 	request firewall.Request
 	access  config.Access
+	// unpaidQuery is the URL's query without any payment.
+	unpaidQuery string
+	// rails lists the other ways to pay that the request uses.
+	rails []string
 }
 
 // RoundTrip sends a request that it may change, and returns the seller's answer
@@ -67,10 +78,11 @@ func (i *Inspector) RoundTrip(route *Route, out *http.Request) (response *http.R
 		return errorResponse(out, reply.Errorf(http.StatusBadGateway, "OUTCOME_UNKNOWN",
 			"The request was sent, and a payment in it stays counted. The proxy wanted to try again, and safe4 never sends it twice.")), nil
 	}
-	x := &exchange{Inspector: i, Route: route, out: out, request: firewall.Request{
+	x := &exchange{Inspector: i, Route: route, ctx: out.Context(), out: out, request: firewall.Request{
 		Agent: route.Agent, Door: route.Door, Method: out.Method, Scheme: route.Scheme, Host: route.Host,
 		Target: out.URL.RequestURI(), Path: out.URL.Path, Purpose: strings.Join(out.Header[purposeHeader], " "),
 	}}
+	x.access = Access(i.firewall.Policy, route, out)
 	dropOwnHeaders(out.Header)
 	dropHTTPUpgrade(out.Header)
 
@@ -86,6 +98,11 @@ func (x *exchange) run() (response *http.Response, err error) {
 		return nil, err
 	}
 	admitted, err := x.admit()
+	for _, rail := range x.rails {
+		if err == nil && (admitted == nil || admitted.Allows()) {
+			admitted, err = x.firewall.PassRail(x.ctx, &x.request, firewall.StagePayment, rail)
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -96,28 +113,72 @@ func (x *exchange) run() (response *http.Response, err error) {
 	case admitted == nil:
 		return x.forwardUnpaid()
 	}
-	// A human's yes is good for one sending.
+	// A human's yes, or a payment by another rail, is good for one sending.
 	x.sent = true
-	forbidReplay(x.out)
 	if response, err = x.forwardUnpaid(); err == nil && response.Header["Safe4-Decision"] == nil {
 		stamp(response.Header, admitted)
 	}
 	return response, err
 }
 
+// findPayment returns the one payment in the request's headers, query and body, or nil.
 func (x *exchange) findPayment() (*x402.Payment, error) {
+	inQuery, err := x.findInQuery()
+	if err != nil {
+		return nil, err
+	}
+	inHeader, err := x.findInHeader()
+	if err != nil {
+		return nil, err
+	}
+	if x.content == nil {
+		x.content = &content{}
+		x.content.err = x.readContent(inHeader != nil || inQuery != nil || x.gated())
+	}
+	if x.content.err != nil {
+		return nil, x.content.err
+	}
+	payment, err := x402.OnePayment(inHeader, inQuery)
+	if err == nil {
+		payment, err = x402.OnePayment(payment, x.content.found.Payment)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return payment, x.findRails(payment != nil)
+}
+
+// findInQuery also keeps a payment, readable or not, out of the URL that is recorded.
+func (x *exchange) findInQuery() (payment *x402.Payment, err error) {
+	if payment, x.unpaidQuery, err = readQuery(x.out.URL.RawQuery); payment != nil || err != nil {
+		unpaid := *x.out.URL
+		unpaid.RawQuery = x.unpaidQuery
+		x.request.Target = unpaid.RequestURI()
+	}
+	return payment, err
+}
+
+func (x *exchange) findInHeader() (*x402.Payment, error) {
 	if x.out.Method == http.MethodConnect {
 		return nil, decision.Refuse(decision.DestinationNotAllowed, "A tunnel through the seller would hide what passes in it.")
 	}
-	for name := range x.out.Trailer {
-		if x402.IsPaymentHeader(name) {
-			return nil, decision.Refuse(decision.PaymentMalformed, "A payment must be a header, not a trailer.")
-		}
+	if err := checkTrailer(x.out.Trailer); err != nil {
+		return nil, err
 	}
 	if namesPayment(x.out.Header["Connection"]) {
 		return nil, decision.Refuse(decision.PaymentMalformed, "The Connection header names the payment header, so the payment would never reach the seller.")
 	}
 	return x402.FindPayment(x.out.Header)
+}
+
+// checkTrailer is needed again at the body's end, which can bring trailers that were not announced.
+func checkTrailer(trailer http.Header) error {
+	for name := range trailer {
+		if x402.IsPaymentHeader(name) {
+			return decision.Refuse(decision.PaymentMalformed, "A payment must be a header, not a trailer.")
+		}
+	}
+	return nil
 }
 
 func namesPayment(connection []string) bool {
@@ -132,16 +193,55 @@ func namesPayment(connection []string) bool {
 }
 
 func (x *exchange) forwardUnpaid() (*http.Response, error) {
-	held, err := x.holdSmallBody()
+	mayGetChallenge := x402.MayGetChallenge(x.content.text)
+	if mayGetChallenge {
+		x.listenInSession(x.screenMessage)
+	}
+	response, err := x.sendAsItCame()
 	if err != nil {
-		return nil, err
+		return x.answerStoppage(err)
 	}
-	response, err := x.send(x.out)
-	if err != nil || response.StatusCode != http.StatusPaymentRequired {
-		return response, err
+	if refused, err := x.screenRails(response); err != nil || refused != nil {
+		_ = response.Body.Close()
+		return refused, err
 	}
-	x.body.describe(&x.request)
-	return x.screen(response, held)
+	switch {
+	case response.StatusCode == http.StatusPaymentRequired:
+		return x.screen(response)
+	case mayGetChallenge:
+		editAnswer(response, x402.MayConcernPayment, x.screenMessage)
+	case x.out.Method == http.MethodGet:
+		x.watchForSession(response)
+	}
+	return response, nil
+}
+
+// sendAsItCame sends the request with the agent's own bytes.
+func (x *exchange) sendAsItCame() (*http.Response, error) {
+	if up := x.content.upload; up == nil {
+		x.content.held.attach(x.out)
+	} else if x.out.Body, x.out.GetBody = up, nil; up.begun.Load() {
+		return nil, upstreamError{errors.New("part of the request's body is gone, so it cannot be sent again")}
+	}
+	if x.sent {
+		forbidReplay(x.out)
+	}
+	return x.send(x.out)
+}
+
+// answerStoppage explains a failure to send that safe4 caused itself, in the middle of an upload.
+func (x *exchange) answerStoppage(sendErr error) (*http.Response, error) {
+	var stopped *stoppage
+	if up := x.content.upload; up != nil {
+		stopped = up.stopped.Load()
+	}
+	switch {
+	case stopped == nil:
+		return nil, sendErr
+	case stopped.err != nil:
+		return nil, stopped.err
+	}
+	return x.forbidden(stopped.made), nil
 }
 
 // upstreamError is a failure to reach the seller, and no fault of safe4's.
@@ -162,8 +262,11 @@ func (x *exchange) send(out *http.Request) (*http.Response, error) {
 // seller stays an error, which each door reports in its own way.
 func (x *exchange) answerError(err error) (*http.Response, error) {
 	if refusal, ok := errors.AsType[*decision.Refusal](err); ok {
+		if x.content != nil && x.content.call() != nil {
+			x.request.Tool = x.content.call().Tool
+		}
 		var made *firewall.Decision
-		if made, err = x.firewall.Refuse(x.out.Context(), &x.request, refusal); err == nil {
+		if made, err = x.firewall.Refuse(x.ctx, &x.request, refusal); err == nil {
 			return x.refusal(made), nil
 		}
 	}

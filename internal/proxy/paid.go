@@ -6,18 +6,18 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/x402"
 )
 
 // forwardPaid has a payment judged and, if it is allowed, sends it once.
 func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
-	if err := x.holdBody(); err != nil {
-		return nil, err
+	x.content.describe(&x.request)
+	if seen := x.challengeOfTask(); seen.challenge != nil {
+		// What is bought is what the task's first message asked for.
+		x.request.BodySHA256, x.request.BodyStart = seen.bodySHA256, seen.bodyStart
 	}
-	x.body.describe(&x.request)
-	made, payment, err := x.firewall.Pay(x.out.Context(), &x.request, signed, x)
+	made, payment, err := x.firewall.Pay(x.ctx, &x.request, signed, x)
 	if free, ok := errors.AsType[noChallenge](err); ok {
 		return free.response, nil
 	} else if err != nil {
@@ -26,24 +26,20 @@ func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
 		return x.refusal(made), nil
 	}
 
-	x.body.attach(x.out)
-	forbidReplay(x.out)
 	x.sent = true
-	response, err := x.send(x.out)
+	outcome := newOutcome(payment, x.content)
+	inSession := x.listenInSession(outcome.read)
+	response, err := x.sendAsItCame()
 	if err != nil {
-		payment.Answered(firewall.Answer{})
+		outcome.record()
 		response = errorResponse(x.out, reply.Errorf(http.StatusBadGateway, "OUTCOME_UNKNOWN",
 			"The seller gave no answer (%v). The payment may have reached it, and stays counted. Sending the same payment again costs nothing more.", err))
 	} else {
-		settlement, _ := x402.ReadSettlement(response.Header)
-		payment.Answered(firewall.Answer{Status: response.StatusCode, Delivered: delivered(response.StatusCode), Settlement: settlement})
+		dropRails(response)
+		outcome.follow(response, inSession)
 	}
 	stamp(response.Header, made)
 	return response, nil
-}
-
-func delivered(status int) bool {
-	return status < http.StatusMultipleChoices || status == http.StatusNotModified
 }
 
 // forbidReplay stops Go's transport from sending a request again when a reused
@@ -66,37 +62,4 @@ func forbidReplay(out *http.Request) {
 	default:
 		out.Body, out.TransferEncoding = io.NopCloser(strings.NewReader("")), []string{"identity"}
 	}
-}
-
-// noChallenge carries the seller's answer to an unpaid request, when that asks
-// for no payment. It goes back to the agent, and the payment never leaves.
-type noChallenge struct{ response *http.Response }
-
-func (noChallenge) Error() string { return "the seller asks for no payment" }
-
-// Remembered implements firewall.Challenges.
-func (x *exchange) Remembered() *x402.Challenge { return x.challenges.find(x.request.Key()) }
-
-// Ask implements firewall.Challenges.
-func (x *exchange) Ask() (*x402.Challenge, error) {
-	unpaid := x.out.Clone(x.out.Context())
-	for name := range unpaid.Header {
-		if x402.IsPaymentHeader(name) {
-			delete(unpaid.Header, name)
-		}
-	}
-	x.body.attach(unpaid)
-	response, err := x.send(unpaid)
-	if err != nil {
-		return nil, err
-	}
-	challenge, _, err := readChallenge(response)
-	if err == nil && challenge == nil {
-		return nil, noChallenge{response}
-	}
-	_ = response.Body.Close()
-	if err == nil {
-		x.challenges.remember(x.request.Key(), challenge)
-	}
-	return challenge, err
 }

@@ -62,6 +62,8 @@ func (s *Stream) firstHeld() int {
 	switch {
 	case s.final:
 		return len(s.text)
+	case s.objects > 0 && s.prose && len(s.text)-s.outermost < longRun:
+		return len(s.text) // a binary message may end in a brace, and its sender be waiting for the answer
 	case s.objects > 0 && s.at-s.outermost <= Window:
 		return s.outermost
 	case s.objects > 0:
@@ -71,6 +73,8 @@ func (s *Stream) firstHeld() int {
 		return s.at - Window
 	case len(s.text)-s.at < longRun:
 		return len(s.text) // too short to complete anything
+	case !s.inString && !opensJSON(s.text[s.at:]):
+		return len(s.text) // a run in which nothing will be found, such as a hash
 	default:
 		return s.at
 	}

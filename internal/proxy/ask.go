@@ -1,0 +1,162 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/x402"
+)
+
+// noChallenge carries the seller's answer to an unpaid request, when that asks
+// for no payment. It goes back to the agent, and the payment never leaves.
+type noChallenge struct{ response *http.Response }
+
+func (noChallenge) Error() string { return "the seller asks for no payment" }
+
+var errCannotAsk = decision.Refuse(decision.TermsMismatch,
+	"safe4 has not seen the seller's challenge for this request, and cannot ask for it. Start again without the payment.")
+
+// Remembered implements firewall.Challenges.
+func (x *exchange) Remembered() *x402.Challenge {
+	if x.content.found.Place == x402.PlaceA2A {
+		return x.challengeOfTask().challenge
+	} else if seen := x.challenges.find(x.request.Key()); seen.challenge != nil {
+		return seen.challenge
+	}
+	return x.challenges.find(x.bodyKey()).challenge
+}
+
+func (x *exchange) challengeOfTask() seenChallenge {
+	if x.content.found.TaskID == "" {
+		return seenChallenge{}
+	}
+	return x.challenges.find(x.taskKey(x.content.found.TaskID))
+}
+
+// Ask implements firewall.Challenges.
+func (x *exchange) Ask() (*x402.Challenge, error) {
+	found, call := &x.content.found, x.content.call()
+	switch {
+	case found.Place == x402.PlaceFacilitator && call == nil:
+		return nil, firewall.ErrNoSeller
+	case found.Place == x402.PlaceA2A || x.session() != nil || found.Call != nil && len(x.content.allCalls()) > 1:
+		// Without its payment, such a request would move a task on, be answered elsewhere, or make other calls twice.
+		if seen := x.Remembered(); seen != nil {
+			return seen, nil
+		}
+		return nil, errCannotAsk
+	}
+	// MCP forbids using an id twice in a session.
+	ownID := `"safe4-` + rand.Text() + `"`
+	unpaid, renamed := x.withoutPayment(ownID)
+	response, err := x.send(unpaid)
+	if err != nil {
+		return nil, err
+	}
+	key := x.bodyKey()
+	challenge, _, err := readChallenge(response)
+	if renamed && response.StatusCode == http.StatusAccepted {
+		err = errCannotAsk // the answer goes to a session's stream that began before a reload
+	} else if call != nil && response.StatusCode != http.StatusPaymentRequired {
+		key = x.request.Key()
+		challenge, err = awaitChallenge(response)
+	}
+	if err == nil && challenge == nil {
+		if dropRails(response); renamed {
+			restoreID(response, ownID, call.ID)
+		}
+		return nil, noChallenge{response}
+	}
+	_ = response.Body.Close()
+	if err == nil {
+		x.challenges.remember(key, seenChallenge{challenge: challenge})
+	}
+	return challenge, err
+}
+
+// withoutPayment copies the request, less every copy of its payment. A call that carried one gets another id.
+func (x *exchange) withoutPayment(id string) (unpaid *http.Request, renamed bool) {
+	unpaid = x.out.Clone(x.out.Context())
+	maps.DeleteFunc(unpaid.Header, func(name string, _ []string) bool { return x402.IsPaymentHeader(name) })
+	unpaid.URL.RawQuery, unpaid.GetBody = x.unpaidQuery, nil
+	if x.content.call() != nil {
+		unpaid.Header.Set("Accept-Encoding", "identity")
+	}
+	if x.content.found.Payment == nil {
+		x.content.held.attach(unpaid)
+		return unpaid, false
+	}
+	text := x.content.text
+	if x.content.found.Call != nil {
+		if withID := x402.WithCallID(text, id); withID != nil {
+			text, renamed = withID, true
+		}
+	}
+	forgetBody(unpaid.Header)
+	unpaid.ContentLength, unpaid.TransferEncoding, unpaid.Trailer = int64(len(text)), nil, nil
+	holdBytes(text).attach(unpaid)
+	return unpaid, renamed
+}
+
+// awaitChallenge reads an MCP answer until the server has answered the call, or needs the
+// agent for something. The response can still be read from its start.
+func awaitChallenge(response *http.Response) (challenge *x402.Challenge, err error) {
+	decided := false
+	streams := editAnswer(response, anyMessage, func(text []byte) []byte {
+		if message, refusal := x402.ReadMessage(text); !decided && message.ID != "" {
+			challenge, err, decided = message.Challenge, refusal, true
+		}
+		return nil
+	}) == eventByEvent
+	if !streams {
+		return challenge, err
+	}
+	var seen bytes.Buffer
+	var readErr error
+	for piece := make([]byte, bytes.MinRead); !decided && readErr == nil && seen.Len() <= x402.MaxMessageBytes; {
+		var n int
+		n, readErr = response.Body.Read(piece)
+		seen.Write(piece[:n])
+	}
+	if !decided && readErr != nil && !errors.Is(readErr, io.EOF) {
+		return nil, upstreamError{readErr}
+	}
+	response.Body = readCloser{io.MultiReader(&seen, response.Body), response.Body}
+	return challenge, err
+}
+
+// restoreID gives the agent's own id back to an answer, as that arrives.
+func restoreID(response *http.Response, ownID, agentID string) {
+	source, own := response.Body, []byte(ownID)
+	var ready bytes.Buffer
+	var partial []byte
+	var sourceErr error
+	read := func(p []byte) (int, error) {
+		for ready.Len() == 0 && sourceErr == nil && len(p) > 0 {
+			var n int
+			n, sourceErr = source.Read(p)
+			text := bytes.ReplaceAll(append(partial, p[:n]...), own, []byte(agentID))
+			// The id has a quote at each end and none between.
+			end := bytes.LastIndexByte(text, '"')
+			if end < 0 || sourceErr != nil || !bytes.HasPrefix(own, text[end:]) {
+				end = len(text)
+			}
+			ready.Write(text[:end])
+			partial = text[end:]
+		}
+		if n, _ := ready.Read(p); n > 0 {
+			return n, nil
+		}
+		return 0, sourceErr
+	}
+	if codingsOf(response.Header) == nil {
+		forgetBody(response.Header)
+		response.Body, response.ContentLength = readCloser{readerFunc(read), source}, -1
+	}
+}

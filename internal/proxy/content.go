@@ -1,0 +1,173 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/x402"
+)
+
+// bodyStartBytes is how much of a body the matcher reads.
+const bodyStartBytes = 2 << 10
+
+// content is a request's body, and what was found in it. The zero value is no body.
+type content struct {
+	// A body is either held or streamed.
+	held   *body
+	upload *guardedBody
+	// text is the body decoded and without any payment, or the start of that.
+	// It may hold a signature if the body was refused, or uses another rail.
+	text []byte
+	// whole is set when text is all of the body.
+	whole bool
+	found x402.Body
+	// err is why the body may not be sent.
+	err error
+
+	calls     []x402.Call
+	callsRead bool
+}
+
+// Pays reports whether a request carries a payment of any kind, or something
+// that is refused because it could hide one.
+func Pays(header http.Header, rawQuery string, body []byte) bool {
+	inHeader, headerErr := x402.FindPayment(header)
+	inQuery, _, queryErr := readQuery(rawQuery)
+	inBody := &content{held: holdBytes(body)}
+	if cmp.Or(headerErr, queryErr, inBody.examine(header, nil)) != nil {
+		return true
+	}
+	return cmp.Or(inHeader, inQuery, inBody.found.Payment) != nil || inBody.found.Rails != nil || x402.RequestRails(header) != nil
+}
+
+// readQuery finds the payment in a URL's query, and returns the query without it.
+func readQuery(query string) (payment *x402.Payment, unpaid string, err error) {
+	const shortestPayment = 128
+	if len(query) < shortestPayment {
+		return nil, query, nil
+	}
+	var kept []string
+	for parameter := range strings.SplitSeq(query, "&") {
+		// A + stays, since base64 has them and JSON can do without spaces.
+		plain, _ := url.PathUnescape(parameter)
+		found, err := x402.ReadBody([]byte(cmp.Or(plain, parameter)))
+		if err == nil {
+			payment, err = x402.OnePayment(payment, found.Payment)
+		}
+		if err != nil {
+			return nil, "", err
+		} else if found.Payment == nil {
+			kept = append(kept, parameter)
+		}
+	}
+	unpaid = strings.Join(kept, "&")
+	if rest, err := x402.ReadBody([]byte(unpaid)); err != nil || rest.Payment != nil {
+		return nil, "", decision.Refuse(decision.PaymentMalformed, "The URL holds a payment that is not one parameter of its own.")
+	}
+	return payment, unpaid, nil
+}
+
+// examine looks for payments in a held body. The allowed rails matter only in one too large to carry a payment.
+func (c *content) examine(header http.Header, allowed []string) (err error) {
+	if c.held == nil {
+		c.whole = true
+		return nil
+	}
+	codings, err := requestCodings(header)
+	if err != nil {
+		return err
+	}
+	if c.held.rest != nil {
+		return c.examineLarge(codings, allowed)
+	}
+	if c.text, err = decodeContent(codings, c.held.start, x402.MaxBodyBytes); errors.Is(err, errTooLarge) {
+		return c.examineLarge(codings, allowed)
+	} else if err != nil {
+		return refuseUndecodable(err)
+	}
+	c.whole = true
+	if c.found, err = x402.ReadBody(c.text); c.found.Payment != nil {
+		c.text = c.found.Unpaid
+	} else if err == nil && codings != nil {
+		// A seller may ignore Content-Encoding, and read the bytes as they are.
+		_, err = io.Copy(io.Discard, x402.NewGuard(c.held.reader(), noteRails(&c.found.Rails, allowed)))
+	}
+	return err
+}
+
+func (c *content) examineLarge(codings, allowed []string) error {
+	if codings == nil {
+		c.text = c.held.start
+	}
+	_, err := io.Copy(io.Discard, guardEncoded(c.held.reader(), codings, noteRails(&c.found.Rails, allowed)))
+	return err
+}
+
+// allCalls lists the JSON-RPC calls in the body.
+func (c *content) allCalls() []x402.Call {
+	if !c.callsRead {
+		c.calls, c.callsRead = x402.ReadCalls(c.text), true
+	}
+	return c.calls
+}
+
+// call is the JSON-RPC call that the request is about, or nil: the one that
+// carried the payment, or else the only one.
+func (c *content) call() *x402.Call {
+	if c.found.Call != nil {
+		return c.found.Call
+	} else if calls := c.allCalls(); len(calls) == 1 {
+		return &calls[0]
+	}
+	return nil
+}
+
+// digest is the hash of the body without its payment. It is empty for no body, and for a stream.
+func (c *content) digest() string {
+	if c.held == nil {
+		return ""
+	}
+	hash := sha256.New()
+	if c.whole {
+		hash.Write(c.text)
+	} else {
+		// A spool that cannot be read fails again when it is sent.
+		_, _ = io.Copy(hash, c.held.reader())
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// describe tells the firewall what the body asks for.
+func (c *content) describe(request *firewall.Request) {
+	if call := c.call(); call != nil && c.held != nil {
+		describeCall(request, call)
+	} else {
+		request.BodySHA256, request.BodyStart = c.digest(), startOf(c.text)
+	}
+	if c.found.Rails != nil {
+		request.BodyStart = "" // it holds a signed transaction
+	}
+}
+
+// describeCall leaves out what changes when a call is made again, such as its id.
+func describeCall(request *firewall.Request, call *x402.Call) {
+	subject := []byte(call.Subject)
+	sum := sha256.Sum256(subject)
+	request.Tool, request.BodySHA256, request.BodyStart = call.Tool, hex.EncodeToString(sum[:]), startOf(subject)
+}
+
+func startOf(text []byte) string {
+	if start := text[:min(len(text), bodyStartBytes)]; !bytes.ContainsRune(start, 0) {
+		return string(start)
+	}
+	return ""
+}
