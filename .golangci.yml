@@ -3,6 +3,7 @@ version: "2"
 run:
   # Several people or jobs may lint on one machine.
   allow-parallel-runners: true
+  build-tags: [deploy]
 
 formatters:
   enable: [gofmt]
@@ -140,6 +141,8 @@ linters:
             - ${config-path}/internal/proxy/**
             - ${config-path}/internal/action/**
             - ${config-path}/internal/reconcile/**
+            - ${config-path}/internal/report/**
+            - ${config-path}/internal/metrics/**
             - "!$test"
           deny: *layers-above
           allow:
@@ -159,6 +162,8 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/report
+            - github.com/safe4-proxy/safe4/internal/metrics
         front-doors:
           list-mode: lax
           files:
@@ -184,6 +189,8 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/report
+            - github.com/safe4-proxy/safe4/internal/metrics
             - github.com/safe4-proxy/safe4/mcp
             - github.com/safe4-proxy/safe4/internal/api
             - github.com/safe4-proxy/safe4/internal/console
@@ -210,6 +217,8 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/report
+            - github.com/safe4-proxy/safe4/internal/metrics
             - github.com/safe4-proxy/safe4/mcp
             - github.com/safe4-proxy/safe4/internal/api
             - github.com/safe4-proxy/safe4/internal/console
