@@ -3,6 +3,8 @@ package caddymodule
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"reflect"
 
@@ -70,6 +72,16 @@ func UsePrivateAdminSocket(serving bool) error {
 		return nil
 	}
 	socket, err := datadir.Dir(DefaultData()).Socket("admin.sock", serving)
+	if serving && answers(socket) {
+		// Caddy would take the socket over, even for a start that then fails,
+		// and the server that has it could never be reloaded again.
+		socket, err = datadir.Dir(DefaultData()).Socket(fmt.Sprintf("admin-%d.sock", os.Getpid()), true)
+	}
 	caddy.DefaultAdminListen = "unix/" + socket + "|0600"
 	return err
+}
+
+func answers(socket string) bool {
+	conn, err := net.Dial("unix", socket)
+	return err == nil && conn.Close() == nil
 }

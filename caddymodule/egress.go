@@ -50,7 +50,7 @@ func (e *Egress) wire(app *App, site *site, at *place) (err error) {
 	case e.AllowHosts != nil && len(e.AllowHosts) == 0:
 		return errors.New("allow_hosts is empty: list some, or leave it out to allow all")
 	}
-	site.front.forwardProxy = true
+	site.front.forwardProxy, site.front.hidesCredentials = true, true
 	site.dropProtocol("h2") // a CONNECT must be able to take over its connection
 	for _, address := range site.addresses() {
 		app.closeToAgents(address)
@@ -105,7 +105,7 @@ func (e *Egress) start(inspector *proxy.Inspector, settings *datadir.Settings) (
 		return fmt.Errorf("the certificate authority: %w", err)
 	}
 	key := tunnelsKey(strings.Join(e.site.server.Listen, " "))
-	if e.proxy.Tunnels, err = share(e.app, key, func() (*proxy.Tunnels, error) { return proxy.NewTunnels(), nil }); err != nil {
+	if e.proxy.Tunnels, err = share(e.app, key, func() (*proxy.Tunnels, error) { return proxy.NewTunnels(e.app.log), nil }); err != nil {
 		return err
 	}
 	e.proxy.Tunnels.Use(&e.proxy)

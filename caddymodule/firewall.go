@@ -49,6 +49,9 @@ func (f *Firewall) wire(app *App, site *site, at *place) (err error) {
 			return err
 		}
 	}
+	if site.startsWith(at) {
+		site.front.hidesCredentials = true
+	}
 	// Every proxy of the server gets the transport, so none that a request falls
 	// through to is unwatched.
 	for _, other := range site.places {
@@ -94,6 +97,7 @@ func (f *Firewall) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 		reply.Fail(w, reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an agent's token in the Safe4-Token header. `safe4 env AGENT` prints it."))
 		return nil
 	}
+	restoreCredentials(r)
 	caddyhttp.SetVar(r.Context(), passageVar, &passage{firewall: f, route: proxy.Route{Agent: agent, Door: firewallDoor}, sent: r})
 	return next.ServeHTTP(withoutVia{&caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}, r)
 }

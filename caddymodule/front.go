@@ -12,6 +12,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/internal/proxy"
 	"github.com/safe4-proxy/safe4/internal/redact"
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/x402"
 )
 
@@ -23,10 +24,13 @@ const caddyMaxHeaderBytes = 16 << 10
 // front takes those headers and the secret ones out, and safe4's handlers put
 // them back where no logger sees them.
 type front struct {
-	server *caddyhttp.Server
-	// forwardProxy is set when all traffic is agents' own, to places of their
-	// choice. Then no header that looks like a credential is for Caddy's eyes.
+	server      *caddyhttp.Server
+	connections connections
+	// forwardProxy is set when all traffic is agents' own, to places of their choice.
 	forwardProxy bool
+	// hidesCredentials is set when nothing of Caddy's needs such headers before
+	// a handler of safe4's has put them back.
+	hidesCredentials bool
 }
 
 type hiddenKey struct{}
@@ -36,7 +40,7 @@ func (s *site) guard() {
 	if s.front != nil {
 		return
 	}
-	s.front = &front{server: s.server}
+	s.front = &front{server: s.server, connections: countConnections(s.server)}
 	if s.server.MaxHeaderBytes == caddyMaxHeaderBytes {
 		s.server.MaxHeaderBytes = proxy.MaxHeaderBytes
 	}
@@ -75,9 +79,14 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if hidden != nil {
 		r = r.WithContext(context.WithValue(r.Context(), hiddenKey{}, hidden))
 	}
+	if r.URL.Opaque != "" {
+		// Go would send such a target on as it stands, and it can name another host.
+		reply.Fail(w, reply.Errorf(http.StatusBadRequest, "BAD_DESTINATION", "The request's target must be a path or a whole URL."))
+		return
+	}
 	// Only the logs read this. Requests are forwarded from r.URL.
 	r.RequestURI = redact.URL(r.RequestURI)
-	f.server.ServeHTTP(w, r)
+	f.connections.serve(w, r, f.server)
 }
 
 func (f *front) hides(name string) bool {
@@ -89,7 +98,7 @@ func (f *front) hides(name string) bool {
 		expected := func(entry string) bool { return strings.EqualFold(entry, name) }
 		return f.forwardProxy || !slices.ContainsFunc(f.server.ExpectedUnderscoreHeaders, expected) && !slices.ContainsFunc(f.server.ExpectedDotHeaders, expected)
 	}
-	return f.forwardProxy && redact.IsSecretName(name)
+	return f.hidesCredentials && redact.IsSecretName(name)
 }
 
 func carriesSignature(name string) bool {
@@ -98,6 +107,18 @@ func carriesSignature(name string) bool {
 
 // isAlias reports whether some servers would take this name for one with dashes.
 func isAlias(name string) bool { return strings.ContainsAny(name, "_.") }
+
+// restoreCredentials puts back the headers that were hidden only from the
+// server's own logs, for the matchers and handlers that follow.
+func restoreCredentials(r *http.Request) {
+	hidden := hiddenHeaders(r)
+	for name, values := range hidden {
+		if !proxy.IsOwnHeader(name) && !carriesSignature(name) && !isAlias(name) {
+			r.Header[name] = values
+			delete(hidden, name)
+		}
+	}
+}
 
 // hiddenHeaders returns what the front took out of a request.
 func hiddenHeaders(r *http.Request) http.Header {

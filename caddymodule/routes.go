@@ -51,6 +51,8 @@ type place struct {
 	list *caddyhttp.Route
 	// hostMatched is set when it gets only the requests for certain hosts.
 	hostMatched bool
+	// conditional is set when a matcher other than a host's stands before it.
+	conditional bool
 }
 
 // site is a Caddy server, with its handlers in the order in which they can run.
@@ -91,8 +93,11 @@ func (a *App) wireServers() error {
 func (s *site) walk(routes caddyhttp.RouteList, parent *place) {
 	for _, route := range routes {
 		hostMatched := parent != nil && parent.hostMatched || slices.ContainsFunc(route.MatcherSets, matchesHost)
+		conditional := parent != nil && parent.conditional || slices.ContainsFunc(route.MatcherSets, func(set caddyhttp.MatcherSet) bool {
+			return len(set) != 1 || !matchesHost(set)
+		})
 		for _, handler := range route.Handlers {
-			at := &place{handler, parent, &routes[0], hostMatched}
+			at := &place{handler, parent, &routes[0], hostMatched, conditional}
 			s.places = append(s.places, at)
 			for _, nested := range s.nestedRoutes(handler) {
 				s.walk(nested, at)
@@ -125,6 +130,17 @@ func (s *site) nestedRoutes(handler caddyhttp.MiddlewareHandler) (nested []caddy
 		}
 	}
 	return nested
+}
+
+// startsWith reports whether a handler is the first to see every request that
+// the server has a route for.
+func (s *site) startsWith(at *place) bool {
+	for _, before := range s.places[:slices.Index(s.places, at)] {
+		if _, onlyNests := before.handler.(*caddyhttp.Subroute); !onlyNests {
+			return false
+		}
+	}
+	return !at.conditional && (!at.hostMatched || len(s.server.Routes) == 1)
 }
 
 // proxiesAfter lists the reverse proxies that follow a handler in its own block
@@ -161,14 +177,16 @@ func (s *site) addresses() (addresses []caddy.NetworkAddress) {
 
 // url is where a program on this machine reaches the site, or "".
 func (s *site) url() string {
-	for _, address := range s.addresses() {
-		if ip := net.ParseIP(address.Host); address.Host == "" || ip.IsUnspecified() {
-			address.Host = "127.0.0.1"
-		}
-		if len(s.server.TLSConnPolicies) > 0 {
-			return "https://" + address.JoinHostPort(0)
-		}
-		return "http://" + address.JoinHostPort(0)
+	addresses := s.addresses()
+	if len(addresses) == 0 {
+		return ""
 	}
-	return ""
+	address := addresses[0]
+	if ip := net.ParseIP(address.Host); address.Host == "" || ip.IsUnspecified() {
+		address.Host = "127.0.0.1"
+	}
+	if len(s.server.TLSConnPolicies) > 0 {
+		return "https://" + address.JoinHostPort(0)
+	}
+	return "http://" + address.JoinHostPort(0)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/internal/netguard"
 	"github.com/safe4-proxy/safe4/internal/proxy"
+	"github.com/safe4-proxy/safe4/internal/redact"
 )
 
 const (
@@ -39,6 +40,8 @@ type sellerTransport struct {
 	upstream string
 	// unwanted lists the forwarding headers that the operator does not set.
 	unwanted []string
+	// fixesHost is set when the operator gives a Host that no request has a say in.
+	fixesHost bool
 }
 
 func watch(reverse *reverseproxy.Handler) {
@@ -49,6 +52,8 @@ func watch(reverse *reverseproxy.Handler) {
 	transport := &sellerTransport{HTTPTransport: inner, upstream: staticUpstream(reverse), unwanted: slices.Clone(proxy.ForwardingHeaders)}
 	if reverse.Headers != nil && reverse.Headers.Request != nil {
 		ops := reverse.Headers.Request
+		host := ops.Set.Get("Host")
+		transport.fixesHost = host != "" && !strings.Contains(strings.ReplaceAll(host, "{http.reverse_proxy.upstream.", ""), "{http.")
 		named := slices.Concat(ops.Delete, slices.Collect(maps.Keys(ops.Set)), slices.Collect(maps.Keys(ops.Add)))
 		transport.unwanted = slices.DeleteFunc(transport.unwanted, func(name string) bool {
 			return slices.ContainsFunc(named, func(other string) bool { return strings.EqualFold(name, other) })
@@ -74,46 +79,44 @@ func (t *sellerTransport) tune() {
 	if t.Compression == nil {
 		t.Transport.DisableCompression = true
 	}
+	t.Transport.ExpectContinueTimeout = cmp.Or(t.Transport.ExpectContinueTimeout, proxy.ContinueTime)
 	if t.Transport.MaxIdleConnsPerHost == caddyIdleConnsPerHost {
 		t.Transport.MaxIdleConnsPerHost = proxy.IdleConnsPerHost
 	}
 }
 
-func (t *sellerTransport) RoundTrip(out *http.Request) (*http.Response, error) {
-	through, _ := caddyhttp.GetVar(out.Context(), passageVar).(*passage)
-	// The reverse proxy logs its request when an answer breaks off, so the
-	// hidden headers go back into a copy.
-	out = unhide(out, through != nil)
+func (t *sellerTransport) RoundTrip(logged *http.Request) (*http.Response, error) {
+	through, _ := caddyhttp.GetVar(logged.Context(), passageVar).(*passage)
+	// The reverse proxy logs its request when an answer breaks off, so secrets
+	// go into a copy. It has made that request for this one try.
+	out := unhide(logged, through != nil)
 	if through == nil {
 		return t.HTTPTransport.RoundTrip(out)
 	}
+	logged.Header, logged.RequestURI = redact.Header(logged.Header), redact.URL(logged.RequestURI)
 	t.SetScheme(out)
 	seller, err := netguard.Authority(cmp.Or(through.firewall.Seller, t.upstream), out.URL.Scheme)
 	if err != nil {
 		return nil, errors.New("this reverse_proxy has no single static upstream, and safe4_firewall names no seller")
 	}
 	// A Host of the agent's choice could reach another site at the seller's address.
-	if out.Host == through.sent.Host || out.Host == seller {
+	if out.Host == seller || !t.fixesHost && out.Host != out.URL.Host {
 		out.Host = strings.TrimSuffix(seller, ":"+netguard.DefaultPort(out.URL.Scheme))
 	}
 	proxy.RestoreHeaders(out.Header, through.sent.Header, t.unwanted)
 
 	through.route.Scheme, through.route.Host, through.route.Transport = out.URL.Scheme, seller, t.HTTPTransport
-	return through.firewall.app.inspector.RoundTrip(&through.route, out)
+	return proxy.WithTrailers(through.firewall.app.inspector.RoundTrip(&through.route, out))
 }
 
 var aliasToDashes = strings.NewReplacer("_", "-", ".", "-")
 
-// unhide returns the request with the headers that the front took out. Another
-// site on the same port gets only those that plain Caddy would have passed.
+// unhide returns a copy of the request with the headers that the front took out.
+// Another site on the same port gets only those that plain Caddy would have passed.
 func unhide(out *http.Request, inspected bool) *http.Request {
-	hidden := hiddenHeaders(out)
-	if hidden == nil {
-		return out
-	}
 	whole := *out
 	whole.Header = out.Header.Clone()
-	for name, values := range hidden {
+	for name, values := range hiddenHeaders(out) {
 		if isAlias(name) && (!inspected || !carriesSignature(name) && out.Header.Get(aliasToDashes.Replace(name)) != "") {
 			continue // it could pass for a header that the operator set
 		}

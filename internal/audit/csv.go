@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 
@@ -72,9 +73,16 @@ func (c *CSV) Flush() error {
 	return c.rows.Error()
 }
 
-// inertCell keeps a spreadsheet from running a seller's text as a formula.
+// inertCell keeps a seller's text from being a formula to a spreadsheet, or a
+// command to a terminal.
 func inertCell(text string) string {
-	if start := strings.TrimSpace(text); start != "" && (strings.ContainsRune("=+-@", rune(start[0])) || strings.ContainsRune("\t\r", rune(text[0]))) {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
 		return "'" + text
 	}
 	return text

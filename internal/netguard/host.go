@@ -109,17 +109,27 @@ func splitHost(hostPort string) (host, port string, err error) {
 }
 
 func normalHost(host string) (string, error) {
-	if isPlainName(host) {
+	if isPlainName(host) && !endsInNumber(host) {
 		return host, nil
 	}
 	if address, err := netip.ParseAddr(host); err == nil && address.Zone() == "" {
 		return address.Unmap().String(), nil
 	}
 	host, err := hostNames.ToASCII(host)
-	if err == nil && !isPlainName(host) {
+	if err == nil && (!isPlainName(host) || endsInNumber(host)) {
 		err = errors.New("bad host")
 	}
 	return host, err
+}
+
+// endsInNumber finds names such as 127.1 and 0x7f000001. Some resolvers read
+// them as addresses, which rules for the usual spelling would then miss.
+func endsInNumber(name string) bool {
+	last, digits := name[strings.LastIndexByte(name, '.')+1:], "0123456789"
+	if rest, hex := strings.CutPrefix(last, "0x"); hex {
+		last, digits = rest, "0123456789abcdef"
+	}
+	return strings.Trim(last, digits) == ""
 }
 
 func isPlainName(host string) bool {

@@ -31,11 +31,11 @@ func (e *Egress) connect(w http.ResponseWriter, r *http.Request, to destination)
 	if err := e.Upstream.checkLiteral(to.host); err != nil {
 		return err
 	}
-	client, err := accept(w)
+	client, err := accept(innermost(w))
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // nothing is left to tell
+	defer client.Close()
 	// The first byte tells TLS from plain HTTP, whatever the port.
 	_ = client.SetReadDeadline(time.Now().Add(idleTunnelTime))
 	if client.peek() {
@@ -51,7 +51,7 @@ func (e *Egress) splice(w http.ResponseWriter, r *http.Request, to destination) 
 	if err != nil {
 		return err
 	}
-	defer server.Close() //nolint:errcheck // nothing is left to tell
+	defer server.Close()
 	client, err := accept(w)
 	if err != nil {
 		return err
@@ -72,6 +72,15 @@ func (e *Egress) splice(w http.ResponseWriter, r *http.Request, to destination) 
 	relay(client.Conn, server)
 	copying.Wait()
 	return nil
+}
+
+// innermost strips a writer of its wrappers. An access log's counts the bytes of
+// a connection without a lock, and here other goroutines will use that.
+func innermost(w http.ResponseWriter) http.ResponseWriter {
+	if wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter }); ok {
+		return innermost(wrapper.Unwrap())
+	}
+	return w
 }
 
 func accept(w http.ResponseWriter) (*tunnelConn, error) {

@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/config"
@@ -139,10 +140,6 @@ func (e *Egress) forward(w http.ResponseWriter, r *http.Request, route *Route, t
 		defer e.Tunnels.watch(&stream{to: to, end: cancel})()
 		r = r.WithContext(ctx)
 	}
-	if r.ContentLength < 0 {
-		// A stream may be answered while it is still being sent. HTTP/2 needs no asking.
-		_ = http.NewResponseController(w).EnableFullDuplex()
-	}
 	// The answer keeps the seller's headers, and gains none of the server's.
 	delete(w.Header(), "Server")
 	w.Header()["Content-Type"] = nil
@@ -154,13 +151,41 @@ func (e *Egress) forward(w http.ResponseWriter, r *http.Request, route *Route, t
 			RestoreHeaders(p.Out.Header, p.In.Header, ForwardingHeaders)
 		},
 		Transport: transportFunc(func(out *http.Request) (*http.Response, error) {
-			return e.Inspector.RoundTrip(route, out)
+			if r.ProtoMajor == 1 && out.Body != nil {
+				sending := &upload{ReadCloser: out.Body}
+				out.Body = sending
+				defer sending.allowEarlyAnswer(w)
+			}
+			return WithTrailers(e.Inspector.RoundTrip(route, out))
 		}),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { e.fail(w, r, route, err) },
 		ErrorLog:     silent,
 		BufferPool:   &copyBuffers,
 	}
 	forwarder.ServeHTTP(w, r)
+}
+
+// upload is the body of a request on HTTP/1.
+type upload struct {
+	io.ReadCloser
+	ended atomic.Bool
+}
+
+func (u *upload) Read(into []byte) (int, error) {
+	n, err := u.ReadCloser.Read(into)
+	if err != nil {
+		u.ended.Store(true)
+	}
+	return n, err
+}
+
+// allowEarlyAnswer lets a request be answered while it is still being sent. Go's
+// server panics if it reuses such a connection with some of the body unread.
+func (u *upload) allowEarlyAnswer(w http.ResponseWriter) {
+	if !u.ended.Load() {
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		w.Header().Set("Connection", "close")
+	}
 }
 
 // fail answers a request that did not reach its destination.
@@ -197,6 +222,15 @@ func RestoreHeaders(out, sent http.Header, names []string) {
 	if connection := sent["Connection"]; namesPayment(connection) {
 		out["Connection"] = connection
 	}
+}
+
+// WithTrailers drops the length of an answer that has trailers. HTTP/2 can have
+// both, and an agent on HTTP/1.1 would lose the trailers.
+func WithTrailers(response *http.Response, err error) (*http.Response, error) {
+	if err == nil && len(response.Trailer) > 0 {
+		delete(response.Header, "Content-Length")
+	}
+	return response, err
 }
 
 type transportFunc func(*http.Request) (*http.Response, error)

@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
+	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -47,7 +50,7 @@ type stream struct {
 }
 
 // NewTunnels starts the server for tunnels.
-func NewTunnels() *Tunnels {
+func NewTunnels(logger *slog.Logger) *Tunnels {
 	t := &Tunnels{listener: &connListener{conns: make(chan net.Conn), closed: make(chan struct{})}, streams: map[*stream]struct{}{}}
 	t.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { t.current.Load().Entry.ServeHTTP(w, r) }),
@@ -57,7 +60,7 @@ func NewTunnels() *Tunnels {
 		MaxHeaderBytes:    MaxHeaderBytes,
 		ReadHeaderTimeout: headerTime,
 		IdleTimeout:       idleTunnelTime,
-		ErrorLog:          silent,
+		ErrorLog:          log.New(panicLog{logger}, "", 0),
 	}
 	go func() { _ = t.server.Serve(t.listener) }() // it ends only by Close
 	go func() {
@@ -72,6 +75,16 @@ func NewTunnels() *Tunnels {
 		}
 	}()
 	return t
+}
+
+// panicLog passes on a server's report of a panic, and drops its notes on clients.
+type panicLog struct{ log *slog.Logger }
+
+func (p panicLog) Write(note []byte) (int, error) {
+	if bytes.Contains(note, []byte("panic serving")) {
+		p.log.Error(string(note))
+	}
+	return len(note), nil
 }
 
 // Use puts a configuration in charge, until it is dropped or a newer one comes.

@@ -21,6 +21,9 @@ import (
 // IdleConnsPerHost is enough that a busy agent does not keep dialling.
 const IdleConnsPerHost = 256
 
+// ContinueTime is how long a seller has to turn down an upload that asks first.
+const ContinueTime = time.Second
+
 const (
 	handshakeTime = 10 * time.Second
 	// Behind another proxy, a name's addresses are checked once in nameCheckLife.
@@ -42,14 +45,15 @@ type Upstream struct {
 // roots, leaves encodings alone, and obeys no proxy variable.
 func NewUpstream(guard *netguard.Guard, via *url.URL) *Upstream {
 	u := &Upstream{guard: guard, via: via, Transport: &http.Transport{
-		DialContext:         guard.DialContext,
-		ForceAttemptHTTP2:   true,
-		DisableCompression:  true,
-		MaxIdleConns:        16 * IdleConnsPerHost,
-		MaxIdleConnsPerHost: IdleConnsPerHost,
-		IdleConnTimeout:     90 * time.Second,
-		TLSHandshakeTimeout: handshakeTime,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		DialContext:           guard.DialContext,
+		ForceAttemptHTTP2:     true,
+		DisableCompression:    true,
+		MaxIdleConns:          16 * IdleConnsPerHost,
+		MaxIdleConnsPerHost:   IdleConnsPerHost,
+		IdleConnTimeout:       90 * time.Second,
+		TLSHandshakeTimeout:   handshakeTime,
+		ExpectContinueTimeout: ContinueTime,
+		HTTP2:                 &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}}
 	if via != nil {
 		u.checked, _ = lru.New[string, time.Time](checkedNames) // fails only for a size below one

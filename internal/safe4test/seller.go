@@ -22,6 +22,7 @@ type Seller struct {
 	// URL has the scheme, and Host is host:port. PayTo is the seller's address.
 	URL, Host, PayTo string
 
+	client   *http.Client
 	mu       sync.Mutex
 	handlers map[string]http.HandlerFunc
 	requests map[string][]*http.Request
@@ -50,8 +51,13 @@ func newSeller(t testing.TB, start func(*httptest.Server)) *Seller {
 		server.Close()
 	})
 	s.URL, s.Host = server.URL, server.Listener.Addr().String()
+	s.client = server.Client()
+	s.client.Transport.(*http.Transport).DisableCompression = true
 	return s
 }
+
+// Client goes straight to the seller.
+func (s *Seller) Client() *http.Client { return s.client }
 
 // Listing is something of this seller's, priced in dollars.
 func (s *Seller) Listing(description, dollars string) x402test.Listing {
