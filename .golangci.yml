@@ -141,6 +141,7 @@ linters:
             - ${config-path}/internal/proxy/**
             - ${config-path}/internal/action/**
             - ${config-path}/internal/reconcile/**
+            - ${config-path}/internal/selling/**
             - ${config-path}/internal/report/**
             - ${config-path}/internal/metrics/**
             - "!$test"
@@ -162,6 +163,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/selling
             - github.com/safe4-proxy/safe4/internal/report
             - github.com/safe4-proxy/safe4/internal/metrics
         front-doors:
@@ -189,6 +191,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/selling
             - github.com/safe4-proxy/safe4/internal/report
             - github.com/safe4-proxy/safe4/internal/metrics
             - github.com/safe4-proxy/safe4/mcp
@@ -217,6 +220,7 @@ linters:
             - github.com/safe4-proxy/safe4/internal/proxy
             - github.com/safe4-proxy/safe4/internal/action
             - github.com/safe4-proxy/safe4/internal/reconcile
+            - github.com/safe4-proxy/safe4/internal/selling
             - github.com/safe4-proxy/safe4/internal/report
             - github.com/safe4-proxy/safe4/internal/metrics
             - github.com/safe4-proxy/safe4/mcp

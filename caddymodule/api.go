@@ -39,7 +39,7 @@ func (a *API) wire(app *App, _ *site, _ *place) error {
 }
 
 func (a *API) start(*proxy.Inspector, *datadir.Settings) error {
-	server := &api.Server{Firewall: a.app.firewall, Actions: a.app.queue}
+	server := &api.Server{Firewall: a.app.firewall, Seller: a.app.seller, Actions: a.app.queue}
 	a.routes = server.Routes(mcp.Handler(server))
 	return nil
 }

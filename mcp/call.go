@@ -12,6 +12,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/internal/api"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/selling"
 )
 
 // The status of a result that is not the operation's own.
@@ -19,6 +20,12 @@ const (
 	statusOK              = "ok"
 	statusError           = "error"
 	statusPaymentRequired = "payment_required"
+)
+
+// Where x402 puts a payment, and what became of it, in _meta.
+const (
+	metaPayment = "x402/payment"
+	metaReceipt = "x402/payment-response"
 )
 
 var failureSchema = &jsonschema.Schema{
@@ -34,16 +41,37 @@ func callTool(ctx context.Context, door *api.Server, op *api.Operation, request 
 		return failure(err)
 	}
 	call := &api.Call{Door: api.DoorMCP, Header: request.Extra.Header, Arguments: arguments, Confirm: confirmer(request)}
+	if payment := request.Params.Meta[metaPayment]; payment != nil {
+		call.Payment, _ = json.Marshal(payment) // it was JSON a moment ago
+	}
 	value, err := door.Run(ctx, op, call)
 	if open, ok := errors.AsType[openQuestion](err); ok {
 		return open.ask()
+	} else if challenge, ok := errors.AsType[*selling.Challenge](err); ok {
+		return paymentRequired(challenge)
 	} else if err != nil {
 		return failure(err)
 	}
 	if op.Envelope != "" {
 		value = map[string]any{"status": statusOK, op.Envelope: value}
 	}
-	return result(value)
+	answer := result(value)
+	if call.Receipt != nil {
+		answer.Meta = sdk.Meta{metaReceipt: call.Receipt}
+	}
+	return answer
+}
+
+// paymentRequired gives the challenge where x402's clients read it, and again
+// where those of the hosted Safe4 service do.
+func paymentRequired(challenge *selling.Challenge) *sdk.CallToolResult {
+	unpaid := result(struct {
+		Status string `json:"status"`
+		*selling.Challenge
+		Nested *selling.Challenge `json:"x402_challenge"`
+	}{statusPaymentRequired, challenge, challenge})
+	unpaid.IsError = true
+	return unpaid
 }
 
 // result gives a value twice, since older clients read only text.

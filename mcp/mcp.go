@@ -12,9 +12,9 @@ import (
 	"github.com/safe4-proxy/safe4/internal/api"
 )
 
-func newServer() *sdk.Server {
+func newServer(instructions string) *sdk.Server {
 	return sdk.NewServer(&sdk.Implementation{Name: "safe4", Title: "safe4", Version: api.Version}, &sdk.ServerOptions{
-		Instructions: api.Overview,
+		Instructions: instructions,
 		// The tools never change, so no client needs to keep a stream open for news of them.
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
@@ -23,7 +23,7 @@ func newServer() *sdk.Server {
 // Handler serves the tools over Streamable HTTP. It keeps no session, so any
 // replica can answer any request.
 func Handler(door *api.Server) http.Handler {
-	server := newServer()
+	server := newServer(api.Overview)
 	for _, op := range door.Operations() {
 		if op.Tool != "" {
 			server.AddTool(describe(op), func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

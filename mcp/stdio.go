@@ -10,11 +10,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/safe4-proxy/safe4/internal/api"
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
@@ -25,15 +27,24 @@ const (
 	maxAnswerBytes = 256 << 20
 )
 
-// ServeStdio serves over stdin and stdout the tools of the safe4_api at baseURL,
-// until the input ends. A nil client stands for one that ignores proxy variables.
-func ServeStdio(ctx context.Context, client *http.Client, baseURL, token string) error {
-	return serveRelay(ctx, &sdk.StdioTransport{}, client, baseURL, token)
+// Remote is a running safe4_api.
+type Remote struct {
+	// Client may be nil, for one that ignores proxy variables.
+	Client         *http.Client
+	BaseURL, Token string
+	// ActionsOnly leaves out the tools that decide on purchases.
+	ActionsOnly bool
 }
 
-func serveRelay(ctx context.Context, transport sdk.Transport, client *http.Client, baseURL, token string) error {
-	r := relay{client: *cmp.Or(client, &http.Client{}), token: token}
-	r.url = strings.TrimSuffix(strings.TrimRight(baseURL, "/"), "/mcp") + "/mcp"
+// ServeStdio serves a remote's tools over stdin and stdout, until the input ends.
+func ServeStdio(ctx context.Context, remote Remote) error {
+	return Serve(ctx, &sdk.StdioTransport{}, remote)
+}
+
+// Serve is ServeStdio for any transport.
+func Serve(ctx context.Context, transport sdk.Transport, remote Remote) error {
+	r := relay{client: *cmp.Or(remote.Client, &http.Client{}), token: remote.Token}
+	r.url = strings.TrimSuffix(strings.TrimRight(remote.BaseURL, "/"), "/mcp") + "/mcp"
 	// A shell that has run `safe4 env` names safe4 as its proxy. Neither that nor a redirect gets the token.
 	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	if r.client.Transport == nil {
@@ -43,7 +54,12 @@ func serveRelay(ctx context.Context, transport sdk.Transport, client *http.Clien
 	if err := r.post(ctx, "tools/list", "", &sdk.ListToolsParams{Meta: relayMeta(nil, nil)}, &list); err != nil {
 		return err
 	}
-	server := newServer()
+	instructions := api.Overview
+	if remote.ActionsOnly {
+		instructions = ""
+		list.Tools = slices.DeleteFunc(list.Tools, func(tool *sdk.Tool) bool { return strings.HasPrefix(tool.Name, "safe4_") })
+	}
+	server := newServer(instructions)
 	for _, tool := range list.Tools {
 		server.AddTool(tool, r.callTool)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/approval"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/selling"
 )
 
 const authorizeDescription = `Ask before you pay for anything. Call this once for each purchase, before you sign or send its payment. ` +
@@ -21,7 +22,7 @@ const authorizeDescription = `Ask before you pay for anything. Call this once fo
 func (s *Server) decisionOperations() []*Operation {
 	return []*Operation{
 		Define(Operation{
-			Route: "POST /v1/authorize", Tool: "safe4_authorize", Title: "Authorize a purchase", Description: authorizeDescription,
+			Route: "POST " + authorizePath, Tool: "safe4_authorize", Title: "Authorize a purchase", Description: authorizeDescription,
 			Sold: true, Keyed: true, Envelope: "decision",
 		}, s.authorize),
 		Define(Operation{
@@ -38,18 +39,19 @@ func (s *Server) decisionOperations() []*Operation {
 }
 
 type authorizeArguments struct {
-	Task                  string `json:"task" jsonschema:"What you were asked to do, in the user's words. If your token has a task, that one governs and this can only narrow it."`
-	Purchase              string `json:"purchase" jsonschema:"What is being bought, as the seller describes it."`
-	Purpose               string `json:"purchase_purpose" jsonschema:"Why the task needs it."`
-	Amount                amount `json:"amount" jsonschema:"The price, such as \"0.50\"."`
-	Currency              string `json:"currency" jsonschema:"USD, or a dollar stablecoin such as USDC."`
-	Counterparty          string `json:"counterparty" jsonschema:"Who is paid: a wallet address, a host or a URL."`
-	Category              string `json:"service_category" jsonschema:"The kind of service, such as market-data."`
-	AllowedCategories     list   `json:"allowed_service_categories" jsonschema:"The kinds of service that the task permits."`
-	AllowedCounterparties list   `json:"allowed_counterparties,omitzero" jsonschema:"The addresses and hosts that the task permits, if it names any."`
-	DryRun                bool   `json:"dry_run,omitzero" jsonschema:"Decide, and count nothing against the budget."`
-	TaskID                string `json:"task_id,omitzero" jsonschema:"Your own name for the task. It is only recorded."`
-	AgentID               string `json:"agent_id,omitzero" jsonschema:"Your own name. It is only recorded."`
+	Task                  string  `json:"task" jsonschema:"What you were asked to do, in the user's words. If your token has a task, that one governs and this can only narrow it."`
+	Purchase              string  `json:"purchase" jsonschema:"What is being bought, as the seller describes it."`
+	Purpose               string  `json:"purchase_purpose" jsonschema:"Why the task needs it."`
+	Amount                amount  `json:"amount" jsonschema:"The price, such as \"0.50\"."`
+	Currency              string  `json:"currency" jsonschema:"USD, or a dollar stablecoin such as USDC."`
+	Counterparty          string  `json:"counterparty" jsonschema:"Who is paid: a wallet address, a host or a URL."`
+	Category              string  `json:"service_category" jsonschema:"The kind of service, such as market-data."`
+	AllowedCategories     list    `json:"allowed_service_categories" jsonschema:"The kinds of service that the task permits."`
+	AllowedCounterparties list    `json:"allowed_counterparties,omitzero" jsonschema:"The addresses and hosts that the task permits, if it names any."`
+	Payment               payment `json:"payment,omitzero" jsonschema:"An x402 payment for this decision, as base64 or an object. Only a caller with no token pays."`
+	DryRun                bool    `json:"dry_run,omitzero" jsonschema:"Decide, and count nothing against the budget."`
+	TaskID                string  `json:"task_id,omitzero" jsonschema:"Your own name for the task. It is only recorded."`
+	AgentID               string  `json:"agent_id,omitzero" jsonschema:"Your own name. It is only recorded."`
 }
 
 func (s *Server) authorize(ctx context.Context, call *Call, in *authorizeArguments) (*firewall.Decision, error) {
@@ -57,6 +59,16 @@ func (s *Server) authorize(ctx context.Context, call *Call, in *authorizeArgumen
 		Task: in.Task, Purchase: in.Purchase, Purpose: in.Purpose, Amount: in.Amount.dollars, Currency: in.Currency,
 		Counterparty: in.Counterparty, Category: in.Category, AllowedCategories: in.AllowedCategories, AllowedCounterparties: in.AllowedCounterparties,
 		TaskID: in.TaskID, AgentID: in.AgentID, DryRun: in.DryRun, Key: call.IdempotencyKey(), Door: call.Door,
+	}
+	copies := call.paymentCopies(in.Payment)
+	if call.Agent == nil {
+		return s.sell(ctx, call, question, copies)
+	}
+	if len(copies) > 0 {
+		question.Uncashed = "unreadable"
+		if _, signed, err := selling.Identify(ctx, s.Firewall.Policy.Reader, copies); err == nil {
+			question.Uncashed = signed.Identity
+		}
 	}
 	return s.Firewall.Authorize(ctx, call.Agent, question)
 }

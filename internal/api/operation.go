@@ -10,12 +10,14 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/safe4-proxy/safe4/internal/action"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/selling"
 )
 
 // The ways in, as the audit chain names them.
@@ -27,12 +29,14 @@ const (
 // Server answers agents, and strangers who pay.
 type Server struct {
 	Firewall *firewall.Firewall
-	Actions  *action.Queue
+	// Seller is nil when decisions are not for sale.
+	Seller  *selling.Seller
+	Actions *action.Queue
 }
 
 // Operations is the table of all that can be asked.
 func (s *Server) Operations() []*Operation {
-	return slices.Concat(s.decisionOperations(), s.actionOperations(), s.healthOperations())
+	return slices.Concat(s.decisionOperations(), s.priceOperations(), s.actionOperations(), s.healthOperations())
 }
 
 // Operation is one thing that can be asked. Make one with [Define].
@@ -49,7 +53,7 @@ type Operation struct {
 	Status int
 	// Public lets a caller with no token in. Call.Agent may then be nil.
 	Public bool
-	// Sold marks the operation that may answer with an x402 challenge.
+	// Sold lets a caller with no token in if there is a Seller. It must then pay.
 	Sold bool
 	// Keyed marks one that honours Idempotency-Key.
 	Keyed bool
@@ -83,9 +87,14 @@ func Define[In, Out any](op Operation, run func(context.Context, *Call, *In) (Ou
 // Call is one use of an operation, by either door.
 type Call struct {
 	Door string
-	// Header is the HTTP request's.
+	// Header is the HTTP request's, and Origin the scheme and host that it named.
 	Header    http.Header
+	Origin    string
 	Arguments Arguments
+	// Payment is one that came beside the arguments and the headers, as JSON.
+	Payment jsontext.Value
+	// Receipt is set by an operation that was paid for.
+	Receipt *Receipt
 	// Agent is whom the token stands for. [Server.Run] sets it.
 	Agent *config.Principal
 	// Confirm puts a question to the user of the caller's MCP client, and returns
@@ -101,10 +110,13 @@ var errNoToken = reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an 
 
 // Run finds out who calls, and runs the operation.
 func (s *Server) Run(ctx context.Context, op *Operation, call *Call) (any, error) {
-	if token := reply.Bearer(call.Header.Get("Authorization")); token != "" {
+	token := reply.Bearer(call.Header.Get("Authorization"))
+	if token != "" {
 		call.Agent = s.Firewall.Authenticate(config.HashToken(token))
 	}
-	if call.Agent == nil && !op.Public {
+	// A wrong token makes no stranger: that would free an agent of its task.
+	buys := op.Sold && s.Seller != nil && token == ""
+	if call.Agent == nil && !op.Public && !buys {
 		return nil, errNoToken
 	}
 	return op.run(ctx, call)

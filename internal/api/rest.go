@@ -1,13 +1,18 @@
 package api
 
 import (
+	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/selling"
 )
 
 // MaxBodyBytes bounds a request's body, at either door.
@@ -21,6 +26,8 @@ func (s *Server) Routes(mcp http.Handler) http.Handler {
 	for _, op := range operations {
 		routes.Handle(op.Route, s.route(op))
 	}
+	routes.Handle("GET /openapi.json", openAPIHandler(operations))
+	routes.Handle("GET /docs", docsHandler(operations))
 	routes.Handle("/mcp", mcp)
 	routes.Handle("/mcp/{$}", mcp)
 	routes.Handle("/", reply.NotFound)
@@ -40,24 +47,46 @@ func (op *Operation) pathArguments() (names []string) {
 }
 
 func (s *Server) route(op *Operation) reply.Handler {
-	inPath := op.pathArguments()
+	pathArguments := op.pathArguments()
 	return func(w http.ResponseWriter, r *http.Request) error {
 		arguments, err := op.requestArguments(w, r)
 		if err != nil {
 			return err
 		}
-		for _, name := range inPath {
+		for _, name := range pathArguments {
 			arguments[name] = quote(r.PathValue(name))
 		}
-		call := &Call{Door: DoorREST, Header: r.Header, Arguments: arguments}
+		call := &Call{Door: DoorREST, Header: r.Header, Origin: originOf(r), Arguments: arguments}
 		result, err := s.Run(r.Context(), op, call)
-		if err == nil {
-			reply.JSON(w, op.Status, result)
-		} else if reply.AsError(err).Status == http.StatusUnauthorized {
+		switch challenge, unpaid := errors.AsType[*selling.Challenge](err); {
+		case unpaid:
+			setEncoded(w.Header(), "Payment-Required", challenge)
+			reply.JSON(w, http.StatusPaymentRequired, challenge)
+			return nil
+		case errors.Is(err, errNoToken):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="safe4"`)
+		case err == nil:
+			if call.Receipt != nil {
+				setEncoded(w.Header(), "Payment-Response", call.Receipt)
+			}
+			reply.JSON(w, op.Status, result)
 		}
 		return err
 	}
+}
+
+// setEncoded writes an x402 header.
+func setEncoded(header http.Header, name string, value any) {
+	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // texts and numbers always encode
+	header.Set(name, base64.StdEncoding.EncodeToString(text))
+}
+
+// originOf is the address by which the caller knows this server.
+func originOf(r *http.Request) string {
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
 }
 
 func (op *Operation) requestArguments(w http.ResponseWriter, r *http.Request) (Arguments, error) {

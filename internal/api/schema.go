@@ -8,7 +8,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/safe4-proxy/safe4/decision"
-	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
 type schema = jsonschema.Schema
@@ -21,6 +20,7 @@ var typeSchemas = map[reflect.Type]*schema{
 	reflect.TypeFor[jsontext.Value]():   {Description: "Any JSON value."},
 	reflect.TypeFor[amount]():           {AnyOf: []*schema{{Type: "string"}, {Type: "number"}}},
 	reflect.TypeFor[list]():             {AnyOf: []*schema{{Type: "array", Items: &schema{Type: "string"}}, {Type: "string"}}},
+	reflect.TypeFor[payment]():          {AnyOf: []*schema{{Type: "string"}, {Type: "object"}}},
 	reflect.TypeFor[wait]():             {Type: "string"},
 }
 
@@ -56,9 +56,6 @@ func outputSchema[T any]() *schema {
 	})
 	return output
 }
-
-// ErrorSchema describes the answer to a request that reached no decision.
-func ErrorSchema() *jsonschema.Schema { return outputSchema[reply.Error]() }
 
 func dropNull(part *schema) {
 	if len(part.Types) == 2 && part.Types[0] == "null" {

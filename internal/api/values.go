@@ -70,6 +70,21 @@ func (l *list) readArgument(value jsontext.Value) error {
 	return nil
 }
 
+// payment is an x402 payment as it was written: base64, or JSON.
+type payment string
+
+func (p *payment) readArgument(value jsontext.Value) error {
+	*p = paymentIn(value)
+	return nil
+}
+
+func paymentIn(value jsontext.Value) payment {
+	if text, quoted := unquote(value); quoted {
+		return payment(text)
+	}
+	return payment(value)
+}
+
 // wait is a length of time, as 30s or as seconds. A longer one is cut to MaxWait.
 type wait time.Duration
 

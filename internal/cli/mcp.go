@@ -35,7 +35,8 @@ func runMCP(cmd *cobra.Command, _ []string) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(unlessCancelled(mcp.ServeStdio(ctx, client, baseURL, token)), stop())
+		remote := mcp.Remote{Client: client, BaseURL: baseURL, Token: token, ActionsOnly: actionsOnly()}
+		return errors.Join(unlessCancelled(mcp.ServeStdio(ctx, remote)), stop())
 	}
 	var unused error
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -44,7 +45,7 @@ func runMCP(cmd *cobra.Command, _ []string) error {
 	if unused != nil {
 		return unused
 	}
-	return unlessCancelled(mcp.ServeStdio(ctx, nil, baseURL, strings.TrimSpace(os.Getenv("SAFE4_TOKEN"))))
+	return unlessCancelled(mcp.ServeStdio(ctx, mcp.Remote{BaseURL: baseURL, Token: strings.TrimSpace(os.Getenv("SAFE4_TOKEN"))}))
 }
 
 func unlessCancelled(err error) error {

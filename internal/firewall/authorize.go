@@ -8,6 +8,7 @@ import (
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/ledger"
+	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
@@ -72,7 +73,7 @@ func (f *Firewall) Authorize(ctx context.Context, agent *config.Principal, q *Qu
 
 func (f *Firewall) openQuestion(agent *config.Principal, q *Question) *purchase {
 	who := parseParty(q.Counterparty)
-	request := &Request{Agent: agent, Door: q.Door, Scheme: who.scheme, Path: who.path, Target: who.target, Purpose: q.Purpose}
+	request := &Request{Agent: agent, Door: q.Door, Scheme: who.scheme, Path: who.path, Target: who.target}
 	if who.host != "" {
 		request.Host = config.HostPortOf(who.host)
 	}
@@ -83,7 +84,8 @@ func (f *Firewall) openQuestion(agent *config.Principal, q *Question) *purchase 
 	c := f.open(request, stage)
 	c.asked = &asked{q, &f.Policy.Services, seller(request.Host)}
 	c.facts.Claims = q.claims()
-	c.facts.Payment = decision.Payment{Source: decision.FromAgent, Amount: q.Amount}
+	c.facts.Request.Purpose = redact.Text(q.Purpose) // whole, since Check has bounded it
+	c.facts.Payment = decision.Payment{Source: decision.FromAgent, Identity: q.Uncashed, Amount: q.Amount}
 	if agent.Rules.Task == nil && c.facts.Claims.Task.Text != "" {
 		// The claims hold the categories and counterparties.
 		c.facts.Principal.Task = &decision.Task{Text: c.facts.Claims.Task.Text}

@@ -15,6 +15,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/store"
+	"github.com/safe4-proxy/safe4/x402"
 )
 
 // Limits on a Question, beside config.MaxTextBytes for its three texts.
@@ -39,8 +40,10 @@ type Question struct {
 	// Key makes a repeat of the same question return the same decision.
 	Key string `json:"-"`
 	// Fee is what was paid for the decision, if anything.
-	Fee  *Fee   `json:"-"`
-	Door string `json:"-"`
+	Fee *Fee `json:"-"`
+	// Uncashed is the identity of a payment that came with the question, and was not needed.
+	Uncashed string `json:"-"`
+	Door     string `json:"-"`
 }
 
 // Check names the first field that is not valid.
@@ -67,10 +70,27 @@ func (q *Question) Check() error {
 			}
 		}
 	}
-	if strings.TrimSpace(q.Counterparty) == "" {
+	decimals, known := x402.DollarDecimals(q.Currency)
+	_, fraction, _ := strings.Cut(q.Amount.String(), ".")
+	switch {
+	case strings.TrimSpace(q.Purchase) == "":
+		return invalid("purchase is empty: say what is being bought.")
+	case strings.TrimSpace(q.Counterparty) == "":
 		return invalid("counterparty is empty: give the seller's address, host or name.")
+	case !known:
+		return invalid("currency %.20q is not known: use USD, or a dollar stablecoin such as USDC.", q.Currency)
+	case len(fraction) > int(decimals):
+		return invalid("amount %s is too precise: %s has %d decimals.", q.Amount, strings.TrimSpace(q.Currency), decimals)
 	}
 	return nil
+}
+
+// CheckUnbound is Check for a caller whose only task is the question's.
+func (q *Question) CheckUnbound() error {
+	if strings.TrimSpace(q.Task) == "" {
+		return invalid("task is empty: say what the purchase is for.")
+	}
+	return q.Check()
 }
 
 func invalid(format string, args ...any) error {
@@ -98,7 +118,8 @@ func parseParty(text string) party {
 			return party{host: host, scheme: link.Scheme, path: link.Path, target: link.RequestURI()}
 		}
 	}
-	first, path, _ := strings.Cut(text, "/")
+	place, _, _ := strings.Cut(text, "?")
+	first, path, _ := strings.Cut(place, "/")
 	known, err := config.ParseCounterparty(first)
 	if err == nil && known.Host != "" {
 		return party{host: known.Host, path: "/" + path}
@@ -115,6 +136,8 @@ func (q *Question) claims() *decision.Claims {
 	switch who := parseParty(q.Counterparty); {
 	case who.scheme != "":
 		claims.Counterparty = redact.URL((&Request{Scheme: who.scheme, Host: who.host, Target: who.target}).url())
+	case who.host != "":
+		claims.Counterparty = redact.URL(strings.TrimSpace(q.Counterparty))
 	default:
 		claims.Counterparty = strings.TrimSpace(q.Counterparty)
 	}
