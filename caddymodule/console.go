@@ -33,8 +33,9 @@ func (c *Console) wire(app *App, site *site, _ *place) error {
 	return nil
 }
 
-func (c *Console) start(*proxy.Inspector, *datadir.Settings) error {
-	c.routes = (&console.Console{Books: c.app.books, Firewall: c.app.firewall}).Handler()
+func (c *Console) start(_ *proxy.Inspector, settings *datadir.Settings) error {
+	a := c.app
+	c.routes = (&console.Console{Books: a.books, Firewall: a.firewall, Index: a.index, Settings: settings, Metrics: a.metrics}).Handler()
 	return nil
 }
 

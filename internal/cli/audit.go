@@ -20,7 +20,7 @@ func init() {
 SAFE4_OPERATOR_TOKEN, or that of a stopped one with --data.`,
 		func(cmd *cobra.Command) {
 			data := cmd.PersistentFlags().String("data", "", "the data folder of a stopped safe4")
-			cmd.AddCommand(exportCommand(data), verifyCommand(data), checkpointCommand(data))
+			cmd.AddCommand(exportCommand(data), verifyCommand(data), checkpointCommand(data), tailCommand(), reindexCommand(), keygenCommand())
 			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		})
 }
@@ -39,7 +39,7 @@ func exportCommand(data *string) *cobra.Command {
 		default:
 			return fmt.Errorf("unknown format %q: use jsonl or csv", *format)
 		}
-		if err := withChain(cmd.Context(), *data, func(c chain) error { return c.entries(cmd.Context(), write) }); err != nil {
+		if err := withChain(cmd.Context(), *data, func(c chain) error { return c.entriesWithProgress(cmd, startOutputProgress, write) }); err != nil {
 			return err
 		}
 		return flush()
@@ -114,7 +114,9 @@ func verifyExport(cmd *cobra.Command, name string, checkpoints []audit.Checkpoin
 		defer file.Close()
 		export = file
 	}
-	return audit.Verify(func(visit func([]byte) error) error { return audit.ReadExport(export, visit) }, checkpoints...)
+	shown := startProgress(cmd, "Reading entries", nil)
+	defer shown.stop()
+	return audit.Verify(func(visit func([]byte) error) error { return audit.ReadExport(export, shown.counting(visit)) }, checkpoints...)
 }
 
 // verifyStore also holds the entries to the store's own head, and to the last
@@ -133,7 +135,7 @@ func verifyStore(cmd *cobra.Command, data string, checkpoints []audit.Checkpoint
 			}
 			checkpoints = append(checkpoints, kept)
 		}
-		head, err = audit.Verify(func(visit func([]byte) error) error { return c.entries(cmd.Context(), visit) }, checkpoints...)
+		head, err = audit.Verify(func(visit func([]byte) error) error { return c.entriesWithProgress(cmd, startProgress, visit) }, checkpoints...)
 		return err
 	})
 	return head, err

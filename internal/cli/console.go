@@ -12,6 +12,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/safe4-proxy/safe4/internal/console"
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
@@ -43,23 +46,93 @@ func callConsole(ctx context.Context, method, path string, input any) (io.ReadCl
 	response, err := consoleClient.Do(request) //nolint:gosec // the operator's own setting
 	if err != nil {
 		return nil, fmt.Errorf("no console answers (is safe4 running with a safe4_console, and SAFE4_CONSOLE_URL its address?): %w", err)
-	} else if response.StatusCode < http.StatusMultipleChoices {
+	}
+	return successBody(response, base)
+}
+
+func successBody(response *http.Response, from string) (io.ReadCloser, error) {
+	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	var answer reply.Error
+	answer := reply.Error{Status: response.StatusCode}
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&answer) != nil || answer.Code == "" {
-		return nil, fmt.Errorf("%s answered %s: is that a safe4_console?", base, response.Status)
+		return nil, fmt.Errorf("%s answered %s: is that a safe4_console?", from, response.Status)
 	}
 	return nil, &answer
 }
 
 // askConsole is callConsole for an answer in JSON.
 func askConsole(ctx context.Context, method, path string, input, output any) error {
-	body, err := callConsole(ctx, method, path, input)
+	return consoleDoor(callConsole).ask(ctx, method, path, input, output)
+}
+
+// consoleDoor is callConsole, or its like for a stopped store.
+type consoleDoor func(ctx context.Context, method, path string, input any) (io.ReadCloser, error)
+
+func (call consoleDoor) ask(ctx context.Context, method, path string, input, output any) error {
+	body, err := call(ctx, method, path, input)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	return json.NewDecoder(body).Decode(output)
+}
+
+// withConsole gives a command the running console or, with --data, the same
+// routes over a stopped store.
+func withConsole(cmd *cobra.Command, use func(consoleDoor) error) error {
+	if cmd.Flag("data") == nil {
+		return use(callConsole)
+	}
+	return withChain(cmd.Context(), flagText(cmd, "data"), func(c chain) error {
+		if c.books == nil {
+			return use(callConsole)
+		}
+		return use(inProcess(console.Stopped(c.books)))
+	})
+}
+
+func inProcess(routes http.Handler) consoleDoor {
+	return func(ctx context.Context, method, path string, _ any) (io.ReadCloser, error) {
+		request, err := http.NewRequestWithContext(ctx, method, path, http.NoBody)
+		if err != nil {
+			return nil, err
+		}
+		body, pipe := io.Pipe()
+		answer := &pipedAnswer{PipeWriter: pipe, header: http.Header{}, status: make(chan int, 1)}
+		go func() {
+			defer func() {
+				answer.WriteHeader(http.StatusOK)
+				if cause := recover(); cause != nil { // as a route breaks off a download
+					pipe.CloseWithError(fmt.Errorf("the store could not be read to its end (%v): `safe4 audit verify` checks it", cause))
+				}
+				_ = pipe.Close()
+			}()
+			routes.ServeHTTP(answer, request)
+		}()
+		return successBody(&http.Response{StatusCode: <-answer.status, Body: body}, "the store")
+	}
+}
+
+// pipedAnswer streams a route's answer to its reader.
+type pipedAnswer struct {
+	*io.PipeWriter
+	header  http.Header
+	status  chan int
+	started bool
+}
+
+func (a *pipedAnswer) Header() http.Header { return a.header }
+
+func (a *pipedAnswer) WriteHeader(status int) {
+	if !a.started {
+		a.started = true
+		a.status <- status
+	}
+}
+
+func (a *pipedAnswer) Write(data []byte) (int, error) {
+	a.WriteHeader(http.StatusOK)
+	return a.PipeWriter.Write(data)
 }

@@ -35,10 +35,10 @@ func (c *Console) shown(held *approval.Approval) *approval.Approval {
 // others newest first.
 func (c *Console) listApprovals(r *http.Request) (Approvals, error) {
 	q := queryOf(r)
-	status := q.choice("status", "pending", "approved", "used", "rejected", "cancelled", "expired", "all")
+	status := choose(q, "status", "pending", "approved", "used", "rejected", "cancelled", "expired", "all")
 	filter := approval.Filter{
 		Status: approval.Status(strings.TrimPrefix(cmp.Or(status, "pending"), "all")),
-		Kind:   approval.Kind(q.choice("kind", "purchase", "request", "action")),
+		Kind:   choose(q, "kind", approval.Purchase, approval.Request, approval.Action),
 		Agent:  q.text("agent"), TaskID: q.text("task_id"),
 	}
 	after, limit := q.text("after"), q.limit()

@@ -4,48 +4,92 @@ import (
 	"bufio"
 	"context"
 	"net/http"
+	"path"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/report"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
-// Entries is the answer of GET /v1/audit. Each is a line of the chain, byte for byte.
+// Entries is the answer of GET /v1/audit. Each is a line of the chain.
 type Entries = List[jsontext.Value]
 
 func (c *Console) listEntries(r *http.Request) (list Entries, err error) {
 	q := queryOf(r)
-	after, limit, task := q.number("after", 0), q.limit(), q.text("task_id")
+	filter, page := q.filter(c.Firewall.Time()), q.page(false)
+	filter.Kind, filter.Stage = q.text("kind"), q.text("stage")
 	if err := q.done(); err != nil {
 		return list, err
 	}
-	err = c.Books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
-		return audit.Entries(snapshot, 0, func(line []byte) error {
-			if task == "" || gjson.GetBytes(line, "task_id").Str == task {
-				if list.Total++; len(list.Data) < limit && gjson.GetBytes(line, "sequence_number").Uint() > after {
-					list.Data = append(list.Data, jsontext.Value(line).Clone())
-				}
-			}
-			return nil
-		})
+	err = c.Index.Read(r.Context(), func(chain *report.Reader) error {
+		found, err := chain.Find(filter, page)
+		if err == nil {
+			list, err = listOf(found, func(sequence uint64) (jsontext.Value, error) { return audit.Entry(chain, sequence) })
+		}
+		return err
 	})
 	return list, err
 }
 
 func (c *Console) export(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Type", "application/jsonl")
-	lines := bufio.NewWriterSize(w, 64<<10)
-	err := c.Books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
-		return audit.Entries(snapshot, 0, audit.WriteLines(lines))
+	if err := queryOf(r).done(); err != nil {
+		return err
+	}
+	return download(w, "audit.jsonl", func(out *bufio.Writer) error {
+		return c.Books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
+			return audit.Entries(snapshot, 0, audit.WriteLines(out))
+		})
 	})
-	if err != nil || lines.Flush() != nil {
-		// A clean end would pass for a whole chain.
+}
+
+func (c *Console) backUp(w http.ResponseWriter, r *http.Request) error {
+	return download(w, "backup.gz", func(out *bufio.Writer) error { return c.Books.Backup(r.Context(), out) })
+}
+
+var contentTypes = map[string]string{
+	".jsonl": "application/jsonl", ".gz": "application/gzip", ".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8",
+}
+
+// download streams a file.
+func download(w http.ResponseWriter, name string, write func(*bufio.Writer) error) error {
+	w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
+	w.Header().Set("Content-Disposition", `attachment; filename="safe4-`+name+`"`)
+	body := &startedWriter{ResponseWriter: w}
+	out := bufio.NewWriterSize(body, 64<<10)
+	err := write(out)
+	if err != nil && !body.started {
+		w.Header().Del("Content-Disposition")
+		return err
+	} else if err != nil || out.Flush() != nil {
+		// A clean end would pass for the whole file.
 		panic(http.ErrAbortHandler)
 	}
 	return nil
+}
+
+type startedWriter struct {
+	http.ResponseWriter
+	started bool
+}
+
+func (w *startedWriter) Write(data []byte) (int, error) {
+	w.started = true
+	return w.ResponseWriter.Write(data)
+}
+
+// reindex answers with the head of the chain that is now indexed.
+func (c *Console) reindex(r *http.Request) (head audit.Link, err error) {
+	if err := c.Index.Rebuild(r.Context()); err != nil {
+		return head, err
+	}
+	err = c.Index.Read(r.Context(), func(chain *report.Reader) error {
+		head = chain.Head
+		return nil
+	})
+	return head, err
 }
 
 func (c *Console) checkpoint(r *http.Request) (Checkpoint, error) { return Sign(r.Context(), c.Books) }

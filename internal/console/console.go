@@ -9,12 +9,24 @@ import (
 	"github.com/safe4-proxy/safe4/internal/datadir"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/report"
 )
 
 // Console holds what the operator's routes and pages read and change.
 type Console struct {
 	Books    *datadir.Books
 	Firewall *firewall.Firewall
+	Index    *report.Index
+	// Settings is complete before the first request.
+	Settings *datadir.Settings
+	Metrics  http.Handler
+}
+
+// Stopped returns the routes that need no server, for a command that holds a
+// stopped one's store. Whoever can open that needs no token.
+func Stopped(books *datadir.Books) http.Handler {
+	c := &Console{Books: books, Firewall: &firewall.Firewall{Policy: &config.Policy{}, Store: books.Store}, Index: report.NewIndex(books.Store)}
+	return c.storeRoutes()
 }
 
 // Handler returns the routes, for operators only.
@@ -31,23 +43,39 @@ func (c *Console) Handler() http.Handler {
 	})
 }
 
-func (c *Console) routes() *http.ServeMux {
+// storeRoutes need nothing but the store, and change no rule.
+func (c *Console) storeRoutes() *http.ServeMux {
 	routes := http.NewServeMux()
-	routes.Handle("POST /v1/tasks", answer(c.postTask))
 	routes.Handle("GET /v1/tasks", answer(c.listTasks))
 	routes.Handle("GET /v1/tasks/{id}", answer(c.getTask))
-	routes.Handle("DELETE /v1/tasks/{id}", answer(c.revokeTask))
 	routes.Handle("GET /v1/approvals", answer(c.listApprovals))
 	routes.Handle("GET /v1/approvals/{id}", answer(c.getApproval))
-	routes.Handle("POST /v1/approvals/{id}/approve", answer(c.approve))
-	routes.Handle("POST /v1/approvals/{id}/reject", answer(c.reject))
 	routes.Handle("GET /v1/freeze", answer(c.listFreezes))
-	routes.Handle("POST /v1/freeze", answer(changeFreeze(c.Firewall.Freeze)))
-	routes.Handle("POST /v1/unfreeze", answer(changeFreeze(c.Firewall.Unfreeze)))
+	routes.Handle("GET /v1/actions", answer(c.listActions))
+	routes.Handle("GET /v1/actions/{id}", answer(c.getAction))
+	routes.Handle("GET /v1/spend", answer(c.getSpend))
+	routes.Handle("GET /v1/payments", answer(c.listPayments))
+	routes.Handle("GET /v1/payments/export", reply.Handler(c.exportPayments))
 	routes.Handle("GET /v1/audit", answer(c.listEntries))
 	routes.Handle("GET /v1/audit/export", reply.Handler(c.export))
 	routes.Handle("GET /v1/audit/checkpoint", answer(c.checkpoint))
+	routes.Handle("POST /v1/audit/reindex", answer(c.reindex))
 	routes.Handle("/", reply.NotFound)
+	return routes
+}
+
+func (c *Console) routes() *http.ServeMux {
+	routes := c.storeRoutes()
+	routes.Handle("POST /v1/tasks", answer(c.postTask))
+	routes.Handle("DELETE /v1/tasks/{id}", answer(c.revokeTask))
+	routes.Handle("POST /v1/approvals/{id}/approve", answer(c.approve))
+	routes.Handle("POST /v1/approvals/{id}/reject", answer(c.reject))
+	routes.Handle("POST /v1/freeze", answer(changeFreeze(c.Firewall.Freeze)))
+	routes.Handle("POST /v1/unfreeze", answer(changeFreeze(c.Firewall.Unfreeze)))
+	routes.Handle("GET /v1/budgets", answer(c.listBudgets))
+	routes.Handle("GET /v1/settings", answer(func(*http.Request) (datadir.Settings, error) { return c.Settings.Public(), nil }))
+	routes.Handle("GET /v1/backup", reply.Handler(c.backUp))
+	routes.Handle("GET /metrics", c.Metrics)
 	return routes
 }
 

@@ -93,11 +93,11 @@ func (q *query) text(name string) string {
 	return strings.TrimSpace(q.unread.Get(name))
 }
 
-// choice reads one of some words, or "".
-func (q *query) choice(name string, choices ...string) string {
-	chosen := strings.ToLower(q.text(name))
+// choose reads one of some words, or "".
+func choose[Word ~string](q *query, name string, choices ...Word) Word {
+	chosen := Word(strings.ToLower(q.text(name)))
 	if chosen != "" && !slices.Contains(choices, chosen) {
-		q.fail("%s must be one of: %s.", name, strings.Join(choices, ", "))
+		q.fail("%s must be one of %v.", name, choices)
 	}
 	return chosen
 }

@@ -1,7 +1,7 @@
 package console
 
 import (
-	"context"
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -9,11 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/ledger"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/report"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
@@ -30,6 +34,8 @@ type TaskRequest struct {
 	// TTL is written as 90s, 1h or 7d. Default: 24h.
 	TTL   string `json:"ttl,omitempty"`
 	Match string `json:"match,omitempty"`
+	// ApprovalWait keeps an unsigned challenge waiting for a human, if it is longer than the deployment's.
+	ApprovalWait config.Duration `json:"approval_wait,omitzero"`
 }
 
 // Task is a task as operators see it.
@@ -60,7 +66,7 @@ type Tasks = List[Task]
 func (c *Console) describe(issued firewall.IssuedTask) Task {
 	rules := &issued.Task
 	task := Task{
-		ID: rules.ID, Agent: issued.Agent, Text: rules.Text, Status: "active", Configured: issued.CreatedAt.IsZero(),
+		ID: rules.ID, Agent: issued.Agent, Text: rules.Text, Status: report.TaskActive, Configured: issued.CreatedAt.IsZero(),
 		Budget: rules.Budget, Categories: rules.Categories, Counterparties: slices.Concat(rules.Hosts, rules.Addresses), Match: rules.Match,
 		CreatedAt: issued.CreatedAt, CreatedBy: issued.CreatedBy, RevokedAt: issued.RevokedAt,
 	}
@@ -68,9 +74,9 @@ func (c *Console) describe(issued firewall.IssuedTask) Task {
 		task.ExpiresAt = time.UnixMilli(rules.Expires).UTC()
 	}
 	if !issued.RevokedAt.IsZero() {
-		task.Status = "revoked"
+		task.Status = report.TaskRevoked
 	} else if rules.Expired(c.Firewall.Time()) {
-		task.Status = "expired"
+		task.Status = report.TaskExpired
 	}
 	return task
 }
@@ -115,7 +121,7 @@ func (c *Console) issueTask(r *http.Request, request TaskRequest) (Task, error) 
 	}
 	written := config.Task{
 		ID: request.ID, Text: request.Text, Budget: request.Budget,
-		Categories: request.Categories, Counterparties: request.Counterparties, Match: request.Match,
+		Categories: request.Categories, Counterparties: request.Counterparties, Match: request.Match, ApprovalWait: request.ApprovalWait,
 	}
 	issued, token, err := c.Firewall.IssueTask(r.Context(), request.Agent, written, life, actorOf(r))
 	task := c.describe(issued)
@@ -132,27 +138,27 @@ func parseSpan(text string) (span time.Duration, ok bool) {
 	return span, err == nil && span > 0
 }
 
-func (c *Console) getTask(r *http.Request) (Task, error) {
-	return c.task(r.Context(), r.PathValue("id"))
-}
-
-func (c *Console) task(ctx context.Context, id string) (task Task, err error) {
-	err = c.Books.Store.Read(ctx, func(snapshot store.Snapshot) error {
-		issued, found, err := firewall.ReadTask(snapshot, id)
-		if err != nil {
-			return err
-		} else if !found {
-			configured := c.configuredTasks()
-			at := slices.IndexFunc(configured, func(one firewall.IssuedTask) bool { return one.Task.ID == id })
-			if at < 0 {
-				return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no task %.80q.", id)
-			}
-			issued = configured[at]
-		}
-		task, err = c.withSpend(snapshot, issued)
+func (c *Console) getTask(r *http.Request) (task Task, err error) {
+	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
+		task, err = c.task(snapshot, r.PathValue("id"))
 		return err
 	})
 	return task, err
+}
+
+func (c *Console) task(from store.Snapshot, id string) (Task, error) {
+	issued, found, err := firewall.ReadTask(from, id)
+	if err != nil {
+		return Task{}, err
+	} else if !found {
+		configured := c.configuredTasks()
+		at := slices.IndexFunc(configured, func(one firewall.IssuedTask) bool { return one.Task.ID == id })
+		if at < 0 {
+			return Task{}, reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no task %.80q.", id)
+		}
+		issued = configured[at]
+	}
+	return c.withSpend(from, issued)
 }
 
 func (c *Console) revokeTask(r *http.Request) (Task, error) {
@@ -162,14 +168,43 @@ func (c *Console) revokeTask(r *http.Request) (Task, error) {
 	return c.getTask(r)
 }
 
+// listTasks lists the configuration's tasks on the first page, and then those
+// that were issued, newest first.
 func (c *Console) listTasks(r *http.Request) (list Tasks, err error) {
-	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
-		return firewall.IssuedTasks(snapshot, func(id string) error {
-			task, err := c.task(r.Context(), id)
-			list.Data = append(list.Data, task)
-			list.Total++
-			return err
-		})
+	q := queryOf(r)
+	agent, status := q.text("agent"), choose(q, "status", report.TaskActive, report.TaskExpired, report.TaskRevoked)
+	page := report.Page{Before: q.number("before", 0), Limit: q.limit(), NewestFirst: true}
+	if err := q.done(); err != nil {
+		return list, err
+	}
+	err = c.Index.Read(r.Context(), func(chain *report.Reader) (err error) {
+		list, err = c.tasks(chain, agent, status, page)
+		return err
 	})
+	return list, err
+}
+
+func (c *Console) tasks(chain *report.Reader, agent, status string, page report.Page) (Tasks, error) {
+	found, err := chain.Tasks(agent, status, c.Firewall.Time(), page)
+	if err != nil {
+		return Tasks{}, err
+	}
+	list, err := listOf(found, func(sequence uint64) (Task, error) {
+		line, err := audit.Entry(chain, sequence)
+		if err != nil {
+			return Task{}, err
+		}
+		return c.task(chain, gjson.GetBytes(line, "task_id").Str)
+	})
+	var configured []Task
+	for _, one := range c.configuredTasks() {
+		if (agent == "" || agent == one.Agent) && (status == "" || status == report.TaskActive) {
+			task, spendErr := c.withSpend(chain, one)
+			configured, err = append(configured, task), cmp.Or(err, spendErr)
+		}
+	}
+	if list.Total += len(configured); page.Before == 0 {
+		list.Data = append(configured, list.Data...)
+	}
 	return list, err
 }

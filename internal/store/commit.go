@@ -52,6 +52,7 @@ func (s *Store) gather(jobs []*job) []*job {
 func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 	base, err := s.begin(jobs)
 	if err != nil {
+		s.committed(time.Now(), err)
 		s.finishAll(jobs, fmt.Errorf("the store cannot be reached: %w", err))
 		return nil
 	}
@@ -74,7 +75,9 @@ func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 	}
 	writes, err := tx.writes()
 	if err == nil && len(writes) > 0 {
+		began := time.Now()
 		err = base.Commit(writes)
+		s.committed(began, err)
 	}
 	if err != nil {
 		err = fmt.Errorf("the store cannot commit: %w", err)

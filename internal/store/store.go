@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -39,6 +40,7 @@ type Store struct {
 	queue  chan *job
 	// stopped is closed when the writer has ended.
 	stopped chan struct{}
+	watch   atomic.Pointer[func(time.Duration, error)]
 
 	// mu guards closed, and with it every send on queue.
 	mu      sync.RWMutex

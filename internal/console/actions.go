@@ -1,0 +1,37 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/safe4-proxy/safe4/internal/action"
+	"github.com/safe4-proxy/safe4/internal/store"
+)
+
+// Actions is the answer of GET /v1/actions.
+type Actions = List[*action.Action]
+
+func (c *Console) listActions(r *http.Request) (list Actions, err error) {
+	q := queryOf(r)
+	filter := action.Filter{Agent: q.text("agent"), Status: choose(q, "status", action.Statuses[:]...), Before: q.text("before")}
+	filter.Limit = min(q.limit(), action.MaxLimit)
+	if err := q.done(); err != nil {
+		return list, err
+	}
+	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
+		page, err := action.List(snapshot, filter)
+		list = Actions{Data: page.Data[:min(len(page.Data), filter.Limit)], Total: page.Total}
+		return err
+	})
+	if count := len(list.Data); count > 0 && count == filter.Limit && count < list.Total {
+		list.Next = list.Data[count-1].ID
+	}
+	return list, err
+}
+
+func (c *Console) getAction(r *http.Request) (found *action.Action, err error) {
+	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
+		found, err = action.Read(snapshot, r.PathValue("id"))
+		return err
+	})
+	return found, err
+}
