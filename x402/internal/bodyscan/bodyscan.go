@@ -7,7 +7,7 @@ package bodyscan
 
 import (
 	"bytes"
-	"net/url"
+	"encoding/hex"
 	"regexp"
 
 	"github.com/safe4-proxy/safe4/x402/internal/rawjson"
@@ -60,8 +60,25 @@ func Scan(body []byte) Findings {
 	if kind := rawjson.Trim(body).Kind(); f.Pays() || f.Rails != nil || kind == '{' || kind == '[' || bytes.IndexByte(body, '%') < 0 {
 		return f
 	}
-	form, _ := url.QueryUnescape(string(body)) // empty if it is no form
-	return recoded([]byte(form))
+	return recoded(decodeForm(body))
+}
+
+// decodeForm leaves a broken escape as it is, as most servers do, so that one cannot hide the others.
+func decodeForm(form []byte) []byte {
+	const escapeBytes = len("%00")
+	plain := make([]byte, 0, len(form))
+	for at := 0; at < len(form); at++ {
+		c := [1]byte{form[at]}
+		if c[0] == '+' {
+			c[0] = ' '
+		} else if c[0] == '%' && at+escapeBytes <= len(form) {
+			if _, err := hex.Decode(c[:], form[at+1:at+escapeBytes]); err == nil {
+				at += escapeBytes - 1
+			}
+		}
+		plain = append(plain, c[0])
+	}
+	return plain
 }
 
 func scanAll(body []byte) Findings {
