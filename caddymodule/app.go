@@ -55,6 +55,9 @@ type App struct {
 	// AllowTCPAdmin lets Caddy's admin API listen on TCP, where any local
 	// process can use it to replace this policy.
 	AllowTCPAdmin bool `json:"allow_tcp_admin,omitempty"`
+	// Transient is for a command's own firewall, which leaves the settings that
+	// `safe4 env` reads as they were.
+	Transient bool `json:"transient,omitempty"`
 
 	ctx      caddy.Context
 	log      *slog.Logger
@@ -218,8 +221,10 @@ func (a *App) Start() (err error) {
 		}
 		settings.CA = string(ca)
 	}
-	if err := a.dir.SaveSettings(settings); err != nil {
-		return err
+	if !a.Transient {
+		if err := a.dir.SaveSettings(settings); err != nil {
+			return err
+		}
 	}
 	a.startWorkers()
 	a.running = true

@@ -73,10 +73,15 @@ func (a Agent) compile(rules decision.Policy) (*Principal, error) {
 	return &Principal{Name: a.Name, Rules: rules}, nil
 }
 
+// strangerPrefix starts no agent's name, since those have no colon.
+const strangerPrefix = "wallet:"
+
+// IsStranger reports whether a recorded agent is a paying wallet.
+func IsStranger(agent string) bool { return strings.HasPrefix(agent, strangerPrefix) }
+
 // Stranger makes the principal for a paying wallet.
 func Stranger(wallet string, perPayment, daily decision.Money) *Principal {
-	// No agent's name has a colon.
-	return &Principal{Name: "wallet:" + wallet, Stranger: true, Rules: decision.Policy{
+	return &Principal{Name: strangerPrefix + wallet, Stranger: true, Rules: decision.Policy{
 		Deployment: decision.Caps{PerPayment: &perPayment, Daily: &daily},
 		Limits:     decision.AgentLimits{PerPayment: perPayment, Daily: daily},
 	}}

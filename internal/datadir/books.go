@@ -18,6 +18,9 @@ import (
 // checkpointEvery is how often a chain that has grown is signed.
 const checkpointEvery = time.Minute
 
+// ErrNoStore means that a folder is not the one that was meant.
+var ErrNoStore = errors.New("holds no safe4 store")
+
 // Books is an open store, with the key that signs its chain.
 type Books struct {
 	Store  *store.Store
@@ -38,24 +41,30 @@ func (d Dir) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
 
 // Open is Dir.Open for a store anywhere.
 func (l Location) Open(ctx context.Context, log *slog.Logger) (*Books, error) {
-	d := l.Dir
-	if err := d.Create(); err != nil {
+	if err := l.Dir.Create(); err != nil {
 		return nil, err
 	}
 	books, err := l.open(ctx, log)
 	if err != nil {
 		return nil, err
 	}
-	last, err := books.LastCheckpoint()
-	if err == nil {
-		err = books.Store.View(ctx, last.Holds)
-	}
+	last, err := books.checkAgainstCheckpoint(ctx)
 	if err != nil {
-		_ = books.Close()
-		return nil, fmt.Errorf("the store does not agree with %s: %w. Restore the store; or, to accept the loss, move that file away", d.Path(books.checkpointFile), err)
+		return nil, errors.Join(err, books.Close())
 	}
 	books.keepCheckpoints(last.Sequence)
 	return books, nil
+}
+
+func (b *Books) checkAgainstCheckpoint(ctx context.Context) (audit.Checkpoint, error) {
+	last, err := b.LastCheckpoint()
+	if err == nil {
+		err = b.Store.View(ctx, last.Holds)
+	}
+	if err != nil {
+		err = fmt.Errorf("the store does not agree with %s: %w. Restore the store; or, to accept the loss, move that file away", b.dir.Path(b.checkpointFile), err)
+	}
+	return last, err
 }
 
 // OpenStopped opens the store of a server that is not running, for a command.
@@ -63,7 +72,7 @@ func (d Dir) OpenStopped(ctx context.Context, log *slog.Logger) (*Books, error) 
 	if settings, _ := d.Settings(); settings.Postgres {
 		return nil, fmt.Errorf("the safe4 of %s keeps its store in PostgreSQL: leave out --data to ask its console", d)
 	} else if !d.hasStore() {
-		return nil, fmt.Errorf("%s holds no safe4 store: name the folder of the Caddyfile's data option", d)
+		return nil, fmt.Errorf("%s %w: name the folder of the Caddyfile's data option", d, ErrNoStore)
 	}
 	books, err := Location{Dir: d}.open(ctx, log)
 	if errors.Is(err, badger.ErrInUse) {

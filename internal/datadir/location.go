@@ -38,8 +38,8 @@ func (l Location) checkpointFile() string {
 	return checkpointFile + "-" + name
 }
 
-// Backup writes a backup straight from the store. An embedded one must not be in use.
-func (l Location) Backup(ctx context.Context, to io.Writer, log *slog.Logger) (err error) {
+// visit opens the store for a command. An embedded one must not be in use.
+func (l Location) visit(ctx context.Context, log *slog.Logger, use func(*Books) error) (err error) {
 	var books *Books
 	if l.Postgres == "" {
 		books, err = l.Dir.OpenStopped(ctx, log)
@@ -49,7 +49,25 @@ func (l Location) Backup(ctx context.Context, to io.Writer, log *slog.Logger) (e
 	if err != nil {
 		return err
 	}
-	return errors.Join(books.Backup(ctx, to), books.Close())
+	return errors.Join(use(books), books.Close())
+}
+
+// Check opens the store as a server would, and counts its entries.
+func (l Location) Check(ctx context.Context, log *slog.Logger) (entries uint64, err error) {
+	err = l.visit(ctx, log, func(books *Books) error {
+		if _, err := books.checkAgainstCheckpoint(ctx); err != nil {
+			return err
+		}
+		head, _, err := books.Checkpoint(ctx)
+		entries = head.Sequence
+		return err
+	})
+	return entries, err
+}
+
+// Backup writes a backup straight from the store.
+func (l Location) Backup(ctx context.Context, to io.Writer, log *slog.Logger) error {
+	return l.visit(ctx, log, func(books *Books) error { return books.Backup(ctx, to) })
 }
 
 // Backup writes the store as it is now, while it goes on working.

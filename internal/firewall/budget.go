@@ -22,7 +22,7 @@ type Budget struct {
 // Budget reads an agent's budget.
 func (f *Firewall) Budget(ctx context.Context, agent *config.Principal) (*Budget, error) {
 	c := f.open(&Request{Agent: agent}, StageRequest)
-	if err := f.Store.Peek(ctx, c.readLedger); err != nil {
+	if err := f.Store.PeekReading(ctx, c.reads, c.readLedger); err != nil {
 		return nil, err
 	}
 	return &Budget{agent.Name, agent.Rules.Task, agent.Rules.Limits, c.remaining(), decision.Halt(&c.facts), c.facts.Ledger}, nil

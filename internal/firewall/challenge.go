@@ -41,7 +41,7 @@ func (f *Firewall) Screen(ctx context.Context, request *Request, challenge *x402
 
 func (f *Firewall) screen(ctx context.Context, offers []*purchase) (keep []bool, refused *Decision, err error) {
 	keep = make([]bool, len(offers))
-	err = f.Store.Peek(ctx, func(tx *store.Tx) error {
+	err = f.Store.PeekReading(ctx, offers[0].reads, func(tx *store.Tx) error {
 		for i, c := range offers {
 			if err := f.judge(tx, c); err != nil {
 				return err

@@ -125,7 +125,13 @@ func (p *Payment) Answered(answer Answer) {
 	if answer.Settlement.Success {
 		entry.State = ledger.Settled
 	}
-	p.firewall.Store.UpdateLater(func(tx *store.Tx) error {
+	reads := func(tx *store.Tx) error {
+		_, _, paymentErr := ledger.FindPayment(tx, entry.PaymentID)
+		_, attemptsErr := c.attempts().Undelivered(tx, c.facts.Time)
+		_, headErr := audit.HeadIn(tx)
+		return errors.Join(paymentErr, attemptsErr, headErr)
+	}
+	p.firewall.Store.UpdateLaterReading(reads, func(tx *store.Tx) error {
 		now := p.firewall.Time()
 		payment, _, err := ledger.FindPayment(tx, entry.PaymentID)
 		if err != nil {

@@ -148,9 +148,14 @@ func (c *purchase) setTerms(terms *x402.Terms, source decision.Source) {
 	if !terms.Expiry.IsZero() {
 		c.facts.Payment.Expiry = terms.Expiry.Unix()
 	}
-	if limit := &c.facts.Principal.MaxValiditySeconds; terms.MinValidity() > 0 {
-		*limit = max(*limit, int64(gatewayValidity.Seconds()))
+	if terms.MinValidity() > 0 {
+		c.allowGatewayValidity()
 	}
+}
+
+func (c *purchase) allowGatewayValidity() {
+	limit := &c.facts.Principal.MaxValiditySeconds
+	*limit = max(*limit, int64(gatewayValidity.Seconds()))
 }
 
 // score adds what the seller says is sold, and how well that serves the task.
