@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -76,9 +77,10 @@ func TestKeySignatureNeedsNoChain(t *testing.T) {
 // startAnvil runs a private chain on loopback, and returns its JSON-RPC client.
 func startAnvil(t *testing.T) func(method string, params ...any) (hexutil.Bytes, error) {
 	path, err := exec.LookPath("anvil")
-	if err != nil {
+	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("anvil is not on the PATH")
 	}
+	check(err)
 	anvil := exec.CommandContext(t.Context(), path, "--host", "127.0.0.1", "--port", "0", "--chain-id", "84532")
 	output := bufio.NewScanner(must(anvil.StdoutPipe()))
 	check(anvil.Start())
