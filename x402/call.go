@@ -31,14 +31,18 @@ func MayGetChallenge(body []byte) bool {
 	return bytes.Contains(body, []byte(`/call"`)) || bytes.Contains(body, []byte(`messageId"`)) || bytes.Contains(body, []byte(`tasks/get"`))
 }
 
-// WithCallID gives the one call in a body another id, which is JSON. It returns nil for any other body.
+// CountMessages counts the JSON-RPC messages in a body, readable or not.
+func CountMessages(body []byte) int { return len(messages(body)) }
+
+// WithCallID gives each call in a body that has an id another one, which is JSON.
 func WithCallID(body []byte, id string) []byte {
-	if all := messages(body); len(all) == 1 {
-		if old := all[0].Find("id"); old.Kind() != 0 {
-			return rawjson.Apply(body, old.Replace([]byte(id)))
+	var edits []rawjson.Edit
+	for _, message := range messages(body) {
+		if old := message.Find("id"); old.Kind() != 0 {
+			edits = append(edits, old.Replace([]byte(id)))
 		}
 	}
-	return nil
+	return rawjson.Apply(body, edits...)
 }
 
 // ReadCalls lists the JSON-RPC calls in a request body: one, a batch, or none.

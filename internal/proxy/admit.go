@@ -14,11 +14,21 @@ import (
 // MaxHeldBodyBytes bounds a request that needs a human, who must be shown all of it.
 const MaxHeldBodyBytes = 64 << 10
 
+// maxMethodBytes bounds the methods that a human is shown.
+const maxMethodBytes = 256
+
 // methodOverrides are the headers by which servers let one method stand for another.
 var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
 // Access applies the operator's service rules to a request.
 func Access(policy *config.Policy, route *Route, out *http.Request) config.Access {
+	return policy.Services.Access(config.Visit{
+		Agent: route.Agent.Name, Methods: methodsOf(out), Scheme: route.Scheme, Host: route.Host, Path: out.URL.Path, NoCredentials: route.NoCredentials,
+	})
+}
+
+// methodsOf lists a request's method, and any that it asks to be taken for.
+func methodsOf(out *http.Request) []string {
 	methods := []string{out.Method}
 	for _, name := range methodOverrides {
 		methods = append(methods, out.Header[name]...)
@@ -26,7 +36,7 @@ func Access(policy *config.Policy, route *Route, out *http.Request) config.Acces
 	if strings.Contains(out.URL.RawQuery, "method") {
 		methods = append(methods, out.URL.Query()["_method"]...)
 	}
-	return policy.Services.Access(config.Visit{Agent: route.Agent.Name, Methods: methods, Scheme: route.Scheme, Host: route.Host, Path: out.URL.Path})
+	return methods
 }
 
 // gated reports whether the request must wait for a human.
@@ -36,9 +46,6 @@ func (x *exchange) gated() bool { return x.access.NeedsApproval && !x.Approved }
 // It comes before all else, since even the unpaid re-ask would carry the request
 // out. The decision is nil for a request that no rule concerns.
 func (x *exchange) admit() (*firewall.Decision, error) {
-	if x.NoCredentials {
-		x.access.Header = nil
-	}
 	gated := x.gated()
 	if !gated && x.access.Header == nil && !x.Agent.Rules.Task.Expired(x.firewall.Time()) {
 		return nil, nil
@@ -48,6 +55,10 @@ func (x *exchange) admit() (*firewall.Decision, error) {
 		if !x.content.whole || len(x.content.text) > MaxHeldBodyBytes {
 			return nil, reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE",
 				"This request needs a human's approval, and so its body may have at most %d KiB.", MaxHeldBodyBytes>>10)
+		}
+		// A yes for a POST must not let out the same POST as a DELETE.
+		if request.Method = strings.Join(methodsOf(x.out), " as "); len(request.Method) > maxMethodBytes {
+			return nil, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "The request's method and its overrides may have at most %d bytes.", maxMethodBytes)
 		}
 		request.BodySHA256, request.BodyStart = x.content.digest(), string(x.content.text)
 		if x.content.found.Rails != nil {

@@ -39,7 +39,7 @@ func (x *exchange) refusal(made *firewall.Decision) *http.Response {
 		return x.forbidden(made)
 	}
 	var answer any = denials
-	if !bytes.HasPrefix(bytes.TrimSpace(c.text), []byte("[")) {
+	if !c.isBatch() {
 		answer = denials[0]
 	}
 	response := jsonResponse(x.out, http.StatusOK, answer)

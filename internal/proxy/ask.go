@@ -45,16 +45,17 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	switch {
 	case found.Place == x402.PlaceFacilitator && call == nil:
 		return nil, firewall.ErrNoSeller
-	case found.Place == x402.PlaceA2A || x.session() != nil || found.Call != nil && len(x.content.allCalls()) > 1:
+	case found.Place == x402.PlaceA2A || x.session() != nil || found.Call != nil && x402.CountMessages(x.content.text) > 1:
 		// Without its payment, such a request would move a task on, be answered elsewhere, or make other calls twice.
 		if seen := x.Remembered(); seen != nil {
 			return seen, nil
 		}
 		return nil, errCannotAsk
 	}
-	// MCP forbids using an id twice in a session.
-	ownID := `"safe4-` + rand.Text() + `"`
-	unpaid, renamed := x.withoutPayment(ownID)
+	unpaid, ownID, renamed := x.withoutPayment(), `"safe4-`+rand.Text()+`"`, found.Call != nil && call.ID != ""
+	if renamed { // MCP forbids using an id twice in a session
+		setBody(unpaid, x402.WithCallID(x.content.text, ownID))
+	}
 	response, err := x.send(unpaid)
 	if err != nil {
 		return nil, err
@@ -80,9 +81,9 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	return challenge, err
 }
 
-// withoutPayment copies the request, less every copy of its payment. A call that carried one gets another id.
-func (x *exchange) withoutPayment(id string) (unpaid *http.Request, renamed bool) {
-	unpaid = x.out.Clone(x.out.Context())
+// withoutPayment copies the request, less every copy of its payment.
+func (x *exchange) withoutPayment() *http.Request {
+	unpaid := x.out.Clone(x.ctx)
 	maps.DeleteFunc(unpaid.Header, func(name string, _ []string) bool { return x402.IsPaymentHeader(name) })
 	unpaid.URL.RawQuery, unpaid.GetBody = x.unpaidQuery, nil
 	if x.content.call() != nil {
@@ -90,18 +91,16 @@ func (x *exchange) withoutPayment(id string) (unpaid *http.Request, renamed bool
 	}
 	if x.content.found.Payment == nil {
 		x.content.held.attach(unpaid)
-		return unpaid, false
+	} else {
+		setBody(unpaid, x.content.text)
 	}
-	text := x.content.text
-	if x.content.found.Call != nil {
-		if withID := x402.WithCallID(text, id); withID != nil {
-			text, renamed = withID, true
-		}
-	}
-	forgetBody(unpaid.Header)
-	unpaid.ContentLength, unpaid.TransferEncoding, unpaid.Trailer = int64(len(text)), nil, nil
-	holdBytes(text).attach(unpaid)
-	return unpaid, renamed
+	return unpaid
+}
+
+func setBody(out *http.Request, text []byte) {
+	forgetBody(out.Header)
+	out.ContentLength, out.TransferEncoding, out.Trailer = int64(len(text)), nil, nil
+	holdBytes(text).attach(out)
 }
 
 // awaitChallenge reads an MCP answer until the server has answered the call, or needs the

@@ -300,6 +300,10 @@ func TestHumanIsShownAHeldRequestWithoutItsPayment(t *testing.T) {
 	if held := must(s.firewall.AwaitApproval(t.Context(), made.ApprovalID, 0)); held.Body != `{"city":"Oslo"}` {
 		t.Errorf("the human is shown %q", held.Body)
 	}
+	overridden := s.post(`{"city":"Oslo"}`, "X-HTTP-Method-Override", "DELETE").expect(403, "APPROVAL_REQUIRED")
+	if strings.Contains(overridden.body, made.ApprovalID) || s.lastEntry("decision").Facts.Request.Method != "POST as DELETE" {
+		t.Errorf("one yes would let out a POST and a DELETE: %s", overridden.body)
+	}
 }
 
 // BenchmarkUnpaidPost is the inspector's own work on 100 KB of JSON, with a seller that costs nothing.

@@ -120,12 +120,14 @@ func (c *content) allCalls() []x402.Call {
 	return c.calls
 }
 
+func (c *content) isBatch() bool { return bytes.HasPrefix(bytes.TrimSpace(c.text), []byte("[")) }
+
 // call is the JSON-RPC call that the request is about, or nil: the one that
-// carried the payment, or else the only one.
+// carried the payment, or else the one that is not in a batch.
 func (c *content) call() *x402.Call {
 	if c.found.Call != nil {
 		return c.found.Call
-	} else if calls := c.allCalls(); len(calls) == 1 {
+	} else if calls := c.allCalls(); len(calls) == 1 && !c.isBatch() {
 		return &calls[0]
 	}
 	return nil

@@ -224,7 +224,7 @@ func (x *exchange) sendAsItCame() (*http.Response, error) {
 		return nil, upstreamError{errors.New("part of the request's body is gone, so it cannot be sent again")}
 	}
 	if x.sent {
-		forbidReplay(x.out)
+		ForbidReplay(x.out)
 	}
 	return x.send(x.out)
 }

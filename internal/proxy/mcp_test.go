@@ -163,13 +163,10 @@ func TestPaidCallWithNoKnownChallengeKeepsTheSession(t *testing.T) {
 
 func TestPaidCallInASessionNeedsItsChallenge(t *testing.T) {
 	shop := newToolShop(t, "session")
-	if _, err := shop.session.CallTool(t.Context(), &mcp.CallToolParams{Name: "gift", Meta: sign(report).meta()}); err == nil {
-		t.Error("the call went through")
-	}
+	expectDenial(t, shop.call("weather", sign(report).meta(), oslo, true), "TERMS_MISMATCH")
 	shop.expectCalls("")
-	if refusal := shop.lastEntry("decision"); refusal.Reason != "TERMS_MISMATCH" {
-		t.Error(refusal.line)
-	}
+	shop.call("weather", nil, oslo, true)
+	shop.call("weather", sign(report).meta(), oslo, false)
 }
 
 func TestPayingAgainForAToolErrorAsksAHuman(t *testing.T) {

@@ -2,9 +2,7 @@ package proxy
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"strings"
 
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/x402"
@@ -23,7 +21,7 @@ func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
 	} else if err != nil {
 		return nil, err
 	} else if payment == nil {
-		return x.refusal(made), nil
+		return x.refusePaid(made), nil
 	}
 
 	x.sent = true
@@ -40,26 +38,4 @@ func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
 	}
 	stamp(response.Header, made)
 	return response, nil
-}
-
-// forbidReplay stops Go's transport from sending a request again when a reused
-// connection dies. It does so for a request with no body that looks idempotent.
-func forbidReplay(out *http.Request) {
-	out.GetBody = nil
-	if out.Body != nil && out.Body != http.NoBody {
-		return
-	}
-	switch out.Method {
-	case http.MethodPost, http.MethodPut, http.MethodPatch:
-		// These must keep their Content-Length: 0. Only an idempotency key makes
-		// them look safe to repeat, and the transport knows it by this spelling.
-		for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-			if values, found := out.Header[name]; found {
-				delete(out.Header, name)
-				out.Header[strings.ToLower(name)] = values
-			}
-		}
-	default:
-		out.Body, out.TransferEncoding = io.NopCloser(strings.NewReader("")), []string{"identity"}
-	}
 }

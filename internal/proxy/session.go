@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"sync"
 
+	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/x402"
 )
 
@@ -54,6 +55,24 @@ func (x *exchange) listenInSession(edit messageEdit) bool {
 	// The answer comes after this request has ended.
 	x.ctx, s.waiting[call.ID] = context.WithoutCancel(x.ctx), edit
 	return true
+}
+
+// refusePaid refuses a payment. In a session the agent reads only the stream, so
+// the server gets a ping in the call's place, and its answer becomes the denial.
+func (x *exchange) refusePaid(made *firewall.Decision) *http.Response {
+	const longestID = 64 // too short to hold a payment
+	call := x.content.call()
+	if call == nil || len(call.ID) > longestID || !x.listenInSession(func([]byte) []byte { return denial(*call, made) }) {
+		return x.refusal(made)
+	}
+	ping := x.withoutPayment()
+	setBody(ping, []byte(`{"jsonrpc":"2.0","id":`+call.ID+`,"method":"ping"}`))
+	response, err := x.send(ping)
+	if err != nil {
+		return x.forbidden(made)
+	}
+	stamp(response.Header, made)
+	return response
 }
 
 func (s *session) edit(text []byte) []byte {
