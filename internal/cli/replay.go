@@ -51,7 +51,7 @@ func runReplay(cmd *cobra.Command, _ []string) error {
 	asJSON, _ := cmd.Flags().GetBool("json")
 	out, decisions, changes := cmd.OutOrStdout(), 0, map[string]int{}
 	err = withChain(cmd.Context(), flagText(cmd, "data"), func(c chain) error {
-		return c.entries(cmd.Context(), func(line []byte) error {
+		return c.entriesWithProgress(cmd, startOutputProgress, func(line []byte) error {
 			replayed, err := replay.Next(cmd.Context(), line)
 			if replayed == nil || err != nil {
 				return err

@@ -43,17 +43,20 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, stage.tearDown()) }()
+	return stage.perform(ctx, out)
+}
 
+func (s *stage) perform(ctx context.Context, out io.Writer) error {
 	fmt.Fprintf(out, "The agent's task: %q\nIt may spend $0.50 a payment and $5 in all, on market-data and research.\n\n", taskText)
 	wallet := x402test.NewWallet()
-	for i, scene := range scenes(x402test.NewWallet().Address(), x402test.NewWallet().Address()) {
+	for i, scene := range scenes(s.payee, x402test.NewWallet().Address()) {
 		fmt.Fprintf(out, "%d. %s\n", i+1, scene.title)
-		if err := stage.play(ctx, out, wallet, scene); err != nil {
+		if err := s.play(ctx, out, wallet, scene); err != nil {
 			return err
 		}
 	}
-	fmt.Fprintf(out, "Signed payments that reached the seller: %d.\n", len(stage.shop.Received()))
-	head, err := stage.verifyChain(ctx)
+	fmt.Fprintf(out, "Signed payments that reached the seller: %d.\n", len(s.shop.Received()))
+	head, err := s.verifyChain(ctx)
 	if err == nil {
 		fmt.Fprintf(out, "The audit chain is verified: %d entries, head %.16s…\n", head.Sequence, head.Hash)
 	}
@@ -62,7 +65,7 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 
 func (s *stage) play(ctx context.Context, out io.Writer, wallet *x402test.Wallet, scene scene) error {
 	s.shop.List(scene.path, scene.listing)
-	response, err := wallet.Buy(ctx, s.agent, s.sellerURL+scene.path)
+	response, err := wallet.Buy(ctx, s.agent("researcher"), s.seller.URL+scene.path)
 	if err != nil {
 		return err
 	}
@@ -84,12 +87,7 @@ func (s *stage) play(ctx context.Context, out io.Writer, wallet *x402test.Wallet
 
 // verifyChain checks an export, as an outsider would.
 func (s *stage) verifyChain(ctx context.Context) (audit.Link, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.consoleURL+"/v1/audit/export", nil)
-	if err != nil {
-		return audit.Link{}, err
-	}
-	request.Header.Set("Authorization", "Bearer "+s.operatorToken)
-	response, err := (&http.Client{Transport: &http.Transport{}}).Do(request)
+	response, err := s.call(ctx, "operator", http.MethodGet, s.console+"/v1/audit/export", "")
 	if err != nil {
 		return audit.Link{}, err
 	}

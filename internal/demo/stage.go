@@ -1,41 +1,41 @@
 package demo
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strings"
 
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig"
-
-	_ "github.com/safe4-proxy/safe4/caddymodule" // the firewall itself
 	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/embedded"
 	"github.com/safe4-proxy/safe4/x402/x402test"
 )
 
 const taskText = "Research competitor pricing for the Q4 strategy deck"
 
-const caddyfile = `{
-	admin off
-	persist_config off
-	storage file_system "%[1]s"
-	log {
-		level ERROR
-	}
+// policy is the demo's Caddyfile. Words in capitals are filled in for each run.
+const policy = `{
 	safe4 {
-		data "%[1]s"
 		model off
 		allow_private 127.0.0.1
-		operator demo %[2]s
-		service %[3]s {
+		operator demo TOKEN-operator
+
+		service SELLER {
 			category market-data
 		}
+		service SELLER/travel {
+			category travel
+		}
+		service SELLER/v1 {
+			approve POST /v1/refunds*
+		}
+
 		agent researcher {
-			token %[4]s
+			token TOKEN-researcher
 			limits {
 				per_payment 0.50
 			}
@@ -43,53 +43,78 @@ const caddyfile = `{
 				text "` + taskText + `"
 				budget 5
 				categories market-data research
-				counterparties %[3]s
+				counterparties SELLER
 			}
 		}
+		agent planner {
+			token TOKEN-planner
+			limits {
+				per_payment 2
+				approve_above 1
+			}
+			task lisbon-offsite {
+				text "Search flights, hotel rooms and the weather forecast for the team offsite in Lisbon"
+				budget 8
+				categories travel
+			}
+		}
+		agent support {
+			token TOKEN-support
+			mode observe
+			task tickets {
+				text "Answer support tickets, and check parcel tracking for customer orders"
+				budget 3
+			}
+		}
+
+		price 0.01 {
+			accept base-sepolia PAYEE
+			facilitator FACILITATOR
+		}
 	}
-}
+}`
 
-:%[5]d {
-	bind 127.0.0.1
-	safe4_egress
-}
-
-:%[6]d {
-	bind 127.0.0.1
-	safe4_console
-}
-`
-
-// stage is a running firewall, with a seller behind it and an agent before it.
+// stage is a running firewall, with a seller behind it.
 type stage struct {
-	shop          *x402test.Shop
-	seller        *httptest.Server
-	sellerURL     string
-	agent         *http.Client
-	consoleURL    string
-	operatorToken string
-	data          string
+	shop                *x402test.Shop
+	payee               string
+	seller, facilitator *httptest.Server
+	// The addresses of the doors.
+	egress, api, console string
+	// secret is what the tokens of this run are made from.
+	secret string
+	data   string
+	stop   func() error
 }
 
-func setUp() (*stage, error) {
-	s := &stage{shop: new(x402test.Shop), operatorToken: config.NewToken()}
-	ports, err := freePorts(2)
+// setUp listens on the wanted addresses, or on any that are free.
+func setUp(wanted ...string) (*stage, error) {
+	s := &stage{shop: new(x402test.Shop), payee: x402test.NewWallet().Address(), secret: config.NewToken()}
+	addresses, err := embedded.FreeAddresses(3, wanted...)
 	if err != nil {
 		return nil, err
 	}
+	s.egress, s.api, s.console = addresses[0], addresses[1], addresses[2]
 	if s.data, err = os.MkdirTemp("", "safe4-demo-"); err != nil {
 		return nil, err
 	}
-	s.seller = httptest.NewServer(s.shop)
-	s.sellerURL, s.consoleURL = s.seller.URL, fmt.Sprintf("http://127.0.0.1:%d", ports[1])
-	agentToken := config.NewToken()
-	proxy := &url.URL{Scheme: "http", User: url.UserPassword("researcher", agentToken), Host: fmt.Sprintf("127.0.0.1:%d", ports[0])}
-	s.agent = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}
+	site := http.NewServeMux()
+	site.Handle("/", s.shop)
+	site.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"ok":true}`)) })
+	s.seller, s.facilitator = httptest.NewServer(site), httptest.NewServer(new(x402test.Facilitator))
 
-	text := fmt.Appendf(nil, caddyfile, s.data, s.operatorToken, s.seller.Listener.Addr(), agentToken, ports[0], ports[1])
-	adapted, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(text, nil)
+	blanks := []string{"SELLER", s.seller.Listener.Addr().String(), "PAYEE", s.payee, "FACILITATOR", s.facilitator.URL}
+	for _, holder := range []string{"operator", "researcher", "planner", "support"} {
+		blanks = append(blanks, "TOKEN-"+holder, s.token(holder))
+	}
+	written, err := embedded.Parse("demo", []byte(strings.NewReplacer(blanks...).Replace(policy)))
 	if err == nil {
-		err = caddy.Load(adapted, true)
+		written.App.Data = s.data
+		s.stop, err = written.Start(
+			embedded.Door{Handler: "safe4_egress", Listen: []string{s.egress}},
+			embedded.Door{Handler: "safe4_api", Listen: []string{s.api}},
+			embedded.Door{Handler: "safe4_console", Listen: []string{s.console}},
+		)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.tearDown())
@@ -97,19 +122,33 @@ func setUp() (*stage, error) {
 	return s, nil
 }
 
-func (s *stage) tearDown() error {
-	s.seller.Close()
-	return errors.Join(caddy.Stop(), os.RemoveAll(s.data))
+// token gives each holder its own, none of which tells another.
+func (s *stage) token(holder string) string {
+	hash := config.HashToken(s.secret + holder)
+	return fmt.Sprintf("s4_%x", hash[:16])
 }
 
-func freePorts(count int) (ports []int, err error) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held until all are chosen, so that they differ
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+func (s *stage) agent(name string) *http.Client {
+	proxy := &url.URL{Scheme: "http", User: url.UserPassword(name, s.token(name)), Host: s.egress}
+	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}}
+}
+
+// call sends a request to the API or the console, as the holder of a token.
+func (s *stage) call(ctx context.Context, holder, method, target, body string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+target, strings.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
-	return ports, nil
+	request.Header.Set("Authorization", "Bearer "+s.token(holder))
+	request.Header.Set("Content-Type", "application/json")
+	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+}
+
+func (s *stage) tearDown() (err error) {
+	if s.stop != nil {
+		err = s.stop()
+	}
+	s.seller.Close()
+	s.facilitator.Close()
+	return errors.Join(err, os.RemoveAll(s.data))
 }

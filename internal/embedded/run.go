@@ -49,10 +49,17 @@ func (c *Config) Start(doors ...Door) (stop func() error, err error) {
 	return caddy.Stop, caddy.Load(whole, true)
 }
 
-// FreeAddresses finds loopback addresses that nothing listens on.
-func FreeAddresses(count int) (addresses []string, err error) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+// FreeAddresses finds loopback addresses that nothing listens on. Each is the
+// wanted one in its place, if there is one and that is free.
+func FreeAddresses(count int, wanted ...string) (addresses []string, err error) {
+	for i := range count {
+		var listener net.Listener
+		if i < len(wanted) {
+			listener, err = net.Listen("tcp", wanted[i])
+		}
+		if listener == nil {
+			listener, err = net.Listen("tcp", "127.0.0.1:0")
+		}
 		if err != nil {
 			return nil, err
 		}

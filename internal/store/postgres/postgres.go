@@ -114,7 +114,7 @@ func (d *driver) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	t := &tx{driver: d, ctx: ctx}
 	batch := new(pgx.Batch)
 	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-	batch.Queue("SET LOCAL enable_seqscan = off")
+	batch.Queue("SELECT set_config('enable_seqscan', 'off', true)") // being a query, it also fixes the snapshot
 	if err := t.start(d.readers, batch); err != nil {
 		// After a restart of the server, the other connections are as dead as this one.
 		d.readers.Reset()
