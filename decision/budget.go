@@ -52,7 +52,7 @@ func (f *Facts) shortfall(code Code, what string, limit, spent Money) Check {
 // Remaining is what an agent may still spend.
 type Remaining struct {
 	// Task is nil when the task has no budget.
-	Task *Money `json:"task,omitzero"`
+	Task *Money `json:"task,omitempty"`
 	// Daily is the smaller of what the agent's and the deployment's caps leave.
 	Daily Money `json:"daily"`
 }

@@ -39,9 +39,9 @@ type Policy struct {
 
 // Caps are optional limits on spending.
 type Caps struct {
-	PerPayment *Money `json:"per_payment,omitzero"`
+	PerPayment *Money `json:"per_payment,omitempty"`
 	// Daily is the most that may be spent in any 24 hours.
-	Daily *Money `json:"daily,omitzero"`
+	Daily *Money `json:"daily,omitempty"`
 }
 
 // AgentLimits bound one agent, whatever its task.
@@ -50,7 +50,7 @@ type AgentLimits struct {
 	Daily      Money `json:"daily"`
 	Rate       Rate  `json:"rate,omitzero"`
 	// ApproveAbove is the amount past which a human must agree.
-	ApproveAbove *Money `json:"approve_above,omitzero"`
+	ApproveAbove *Money `json:"approve_above,omitempty"`
 	// Repeats is how many new payments may leave for a request that was paid
 	// for, not delivered, and can still be charged.
 	Repeats int `json:"repeats,omitzero"`
@@ -70,7 +70,7 @@ const (
 type Task struct {
 	ID     string `json:"id"`
 	Text   string `json:"text"`
-	Budget *Money `json:"budget,omitzero"`
+	Budget *Money `json:"budget,omitempty"`
 	// Categories lists the kinds of service to buy from. Empty skips the check.
 	Categories []string `json:"categories,omitempty"`
 	// Hosts and Addresses are the counterparties. Both empty skips the check.
