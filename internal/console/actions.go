@@ -10,10 +10,14 @@ import (
 // Actions is the answer of GET /v1/actions.
 type Actions = List[*action.Action]
 
-func (c *Console) listActions(r *http.Request) (list Actions, err error) {
+func (c *Console) listActions(r *http.Request) (Actions, error) {
+	return c.actionsUpTo(r, action.MaxLimit)
+}
+
+func (c *Console) actionsUpTo(r *http.Request, most int) (list Actions, err error) {
 	q := queryOf(r)
 	filter := action.Filter{Agent: q.text("agent"), Status: choose(q, "status", action.Statuses[:]...), Before: q.text("before")}
-	filter.Limit = min(q.limit(), action.MaxLimit)
+	filter.Limit = min(q.limit(), most)
 	if err := q.done(); err != nil {
 		return list, err
 	}

@@ -31,9 +31,13 @@ func (c *Console) shown(held *approval.Approval) *approval.Approval {
 	return &shown
 }
 
-// listApprovals lists those that are pending oldest first, as a queue, and all
-// others newest first.
 func (c *Console) listApprovals(r *http.Request) (Approvals, error) {
+	return c.approvalsUpTo(r, maxPage)
+}
+
+// approvalsUpTo lists those that are pending oldest first, as a queue, and all
+// others newest first.
+func (c *Console) approvalsUpTo(r *http.Request, most int) (Approvals, error) {
 	q := queryOf(r)
 	status := choose(q, "status", "pending", "approved", "used", "rejected", "cancelled", "expired", "all")
 	filter := approval.Filter{
@@ -41,7 +45,7 @@ func (c *Console) listApprovals(r *http.Request) (Approvals, error) {
 		Kind:   choose(q, "kind", approval.Purchase, approval.Request, approval.Action),
 		Agent:  q.text("agent"), TaskID: q.text("task_id"),
 	}
-	after, limit := q.text("after"), q.limit()
+	after, limit := q.text("after"), min(q.limit(), most)
 	if err := q.done(); err != nil {
 		return Approvals{}, err
 	}

@@ -4,6 +4,7 @@ package console
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/datadir"
@@ -29,18 +30,34 @@ func Stopped(books *datadir.Books) http.Handler {
 	return c.storeRoutes()
 }
 
-// Handler returns the routes, for operators only.
+// Handler returns the routes, which take an operator's token and no cookie, and
+// the pages, which take a cookie and no token.
 func (c *Console) Handler() http.Handler {
-	routes := c.routes()
-	return reply.Handler(func(w http.ResponseWriter, r *http.Request) error {
+	routes, pages := c.needToken(c.routes()), c.pages()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		if strings.HasPrefix(r.URL.Path, "/v1/") || r.URL.Path == "/metrics" {
+			routes.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (c *Console) needToken(next http.Handler) reply.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
 		name := c.Firewall.Policy.Tokens.Operator(config.HashToken(reply.Bearer(r.Header.Get("Authorization"))))
 		if name == "" {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="safe4 console"`)
 			return reply.Errorf(http.StatusUnauthorized, "UNAUTHORIZED", "Send an operator's token as Authorization: Bearer TOKEN. The operator option sets one.")
 		}
-		routes.ServeHTTP(w, actingAs(r, firewall.Actor{By: name, Via: "api"}))
+		next.ServeHTTP(w, actingAs(r, firewall.Actor{By: name, Via: "api"}))
 		return nil
-	})
+	}
 }
 
 // storeRoutes need nothing but the store, and change no rule.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -36,6 +37,10 @@ func (q *query) spending(now time.Time) report.Filter {
 	filter.Strangers = choose(q, "wallets", "true", "false") == "true" || report.IsStranger(filter.Agent)
 	filter.State = choose(q, "state", append([]ledger.State{report.Authorized}, report.States...)...)
 	return filter
+}
+
+func (q *query) grouping() report.Grouping {
+	return cmp.Or(choose(q, "by", report.Groupings...), report.ByAgent)
 }
 
 // moment reads a time, a length of time before now, or a date. A date stands

@@ -30,7 +30,7 @@ type Payments = List[*report.Payment]
 
 func (c *Console) getSpend(r *http.Request) (spend Spend, err error) {
 	q := queryOf(r)
-	filter, by := q.spending(c.Firewall.Time()), cmp.Or(choose(q, "by", report.Groupings...), report.ByAgent)
+	filter, by := q.spending(c.Firewall.Time()), q.grouping()
 	// Totals are small, and finance wants them all from one moment, so a page may be any size.
 	skip, limit := int(min(q.number("after", 0), math.MaxInt32/2)), int(min(q.number("limit", defaultPage), math.MaxInt32/2))
 	if err := q.done(); err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/ledger"
-	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/report"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
@@ -28,7 +27,7 @@ type TaskRequest struct {
 	// ID is made up unless it is given.
 	ID             string          `json:"id,omitempty"`
 	Text           string          `json:"text,omitempty"`
-	Budget         *decision.Money `json:"budget,omitzero"`
+	Budget         *decision.Money `json:"budget,omitempty"`
 	Categories     []string        `json:"categories,omitzero"`
 	Counterparties []string        `json:"counterparties,omitzero"`
 	// TTL is written as 90s, 1h or 7d. Default: 24h.
@@ -49,7 +48,7 @@ type Task struct {
 	Status string `json:"status"`
 	// Configured is set for a task of the configuration, which cannot be revoked.
 	Configured     bool               `json:"configured,omitzero"`
-	Budget         *decision.Money    `json:"budget,omitzero"`
+	Budget         *decision.Money    `json:"budget,omitempty"`
 	Spent          decision.Money     `json:"spent"`
 	Categories     []string           `json:"categories,omitempty"`
 	Counterparties []string           `json:"counterparties,omitempty"`
@@ -154,7 +153,7 @@ func (c *Console) task(from store.Snapshot, id string) (Task, error) {
 		configured := c.configuredTasks()
 		at := slices.IndexFunc(configured, func(one firewall.IssuedTask) bool { return one.Task.ID == id })
 		if at < 0 {
-			return Task{}, reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no task %.80q.", id)
+			return Task{}, notFound("task", id)
 		}
 		issued = configured[at]
 	}

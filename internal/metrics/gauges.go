@@ -24,6 +24,7 @@ var (
 	writeQueue          = describe("safe4_store_queue_depth", "Transactions that wait for the store.")
 	auditEntries        = describe("safe4_audit_entries", "Entries in the audit chain.")
 	freezes             = describe("safe4_freezes", "Freezes in force.")
+	bypasses            = describe("safe4_bypass_transfers", "Transfers out of known wallets that safe4 never allowed, since the chain began.")
 	unconfirmedDollars  = describe("safe4_unconfirmed_dollars", "Dollars that have left, with no word of settlement from seller or chain.")
 	unconfirmedPayments = describe("safe4_unconfirmed_payments", "The number of those payments.")
 	approvalsPending    = describe("safe4_approvals_pending", "Approvals that wait for a human.")
@@ -83,6 +84,11 @@ func collectChain(r *report.Reader, set setGauge) error {
 		return err
 	}
 	set(freezes, float64(len(frozen)))
+	found, err := r.Find(report.Filter{Kind: report.KindBypass}, report.Page{})
+	if err != nil {
+		return err
+	}
+	set(bypasses, float64(found.Total))
 	count, amount, err := r.Unconfirmed()
 	if err == nil {
 		set(unconfirmedPayments, float64(count))

@@ -8,8 +8,11 @@ import (
 	"github.com/safe4-proxy/safe4/internal/firewall"
 )
 
-// KindDecision is the kind of a decision's audit entry.
-const KindDecision = "decision"
+// The kinds of audit entry that reports treat apart.
+const (
+	KindDecision = "decision"
+	KindBypass   = "bypass"
+)
 
 // strangerPrefix starts the name of a wallet that buys decisions.
 const strangerPrefix = "wallet:"

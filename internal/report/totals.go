@@ -149,41 +149,6 @@ func slotsByDay(find func(name []byte) *Total) func(*block) slot {
 	}
 }
 
-// Steps cuts time into equal parts.
-type Steps struct {
-	Start time.Time
-	Step  time.Duration
-	Count int
-}
-
-// End is the end of the last step.
-func (s Steps) End() time.Time { return s.Start.Add(time.Duration(s.Count) * s.Step) }
-
-// Series returns, for each of some agents or tasks, what was spent in each step.
-// The name "" stands for all the others together.
-func (r *Reader) Series(by Grouping, names []string, steps Steps) (map[string][]Total, error) {
-	series := map[string][]Total{"": make([]Total, steps.Count)}
-	for _, name := range names {
-		series[name] = make([]Total, steps.Count)
-	}
-	f, start, step := groupedField[by], steps.Start.Unix(), int64(steps.Step/time.Second)
-	var byCode [blockEntries][]Total
-	err := r.sum(Filter{Since: steps.Start, Until: steps.End()}, func(b *block) slot {
-		for code, name := range b.names(f) {
-			if byCode[code] = series[string(name)]; byCode[code] == nil {
-				byCode[code] = series[""]
-			}
-		}
-		return func(row int) *Total { return &byCode[b.code(f, row)][(b.time(row)-start)/step] }
-	})
-	for _, totals := range series {
-		for i := range totals {
-			totals[i].net()
-		}
-	}
-	return series, err
-}
-
 // Tally counts the decisions that fit a filter, by their results.
 func (r *Reader) Tally(filter Filter) (map[Result]int, error) {
 	counts := map[Result]int{}
