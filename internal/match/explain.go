@@ -39,7 +39,11 @@ func quote(words []lexical.Word) []string {
 }
 
 func sentence(lead string, words []lexical.Word) string {
-	return lead + ": " + strings.Join(quote(words), " ") + "."
+	end := "."
+	if len(words) > maxQuotedWords {
+		end = " and more."
+	}
+	return lead + ": " + strings.Join(quote(words), " ") + end
 }
 
 func explainAccounted(words []lexical.Word) string { return sentence("The task accounts for", words) }

@@ -25,8 +25,8 @@ const (
 
 	maxTaskTokens     = 1024
 	maxPurchaseTokens = 512
-	// maxStrayWords bounds what is encoded of each of the agent's texts.
-	maxStrayWords = 12
+	// maxStrayBytes bounds what is encoded of each of the agent's texts.
+	maxStrayBytes = 120
 	// maxWait is how long a new text waits for the encoder.
 	maxWait = 5 * time.Second
 
@@ -34,6 +34,8 @@ const (
 	coveredFrom = 0.5
 	// A text strays when it is this surely unrelated to the task, and this unlike the purchase.
 	strayRisk, strayLikeness = 0.9, 0.15
+	// A text that names the request's subject already strays below this score.
+	strayScore = 0.35
 )
 
 var errTooLong = errors.New("too many tokens")
@@ -119,24 +121,29 @@ func (m *meaningScorer) scoreSubject(w *wording, task *semantic.Task) decision.M
 	a := m.model.Assess(task, purchase)
 	if !w.described && len(w.matched) > 0 && len(w.unaccounted) > 0 {
 		// An agent can often add to a path, so the task's words in it count for nothing.
-		a.Score = min(a.Score, m.model.Assess(task, m.purchase(spell(w.unaccounted))).Score)
+		rest := m.model.Assess(task, m.purchase(spell(w.unaccounted)))
+		a.Outcome, a.Score = min(a.Outcome, rest.Outcome), min(a.Score, rest.Score)
 	}
 
+	// However well the rest fits, nothing but an exclusion is left unexplained.
+	ruledOut, others := w.forbidden.Partition(w.unaccounted)
+	if len(ruledOut) > 0 && len(others) == 0 {
+		return w.refuse(decision.Deny, 0, explainExcluded(ruledOut))
+	}
 	covered := len(w.unaccounted) == 0
 	// The encoder finds any two texts in one foreign language alike, and a
 	// translation unlike, so there it decides only where the words agree.
 	foreign := task.Foreign || purchase.Foreign
 	switch {
-	case covered && a.Score >= coveredFrom, a.Score >= semantic.AllowFrom && (!foreign || len(w.matched) > len(w.unaccounted)):
+	case covered && a.Score >= coveredFrom, a.Outcome == decision.Pass && (!foreign || len(w.matched) > len(w.unaccounted)):
 		return w.allow(a.Score)
 	case covered:
 		return w.refuse(decision.Ask, a.Score, explainUnsure(w.bought))
-	case a.Score >= semantic.DenyBelow, foreign && len(w.alarming(w.unaccounted)) == 0:
+	case a.Outcome != decision.Deny, foreign && len(w.alarming(w.unaccounted)) == 0:
 		return w.refuse(decision.Ask, a.Score, explainUnsure(w.unaccounted))
 	}
 
 	explanation := explainUnaccounted(w.unaccounted)
-	ruledOut, _ := w.forbidden.Partition(w.unaccounted)
 	switch _, odd := w.granted.Partition(lexical.Content(m.model.OddPart(task, purchase))); {
 	case len(ruledOut) > 0:
 		explanation = explainExcluded(ruledOut)
@@ -146,22 +153,21 @@ func (m *meaningScorer) scoreSubject(w *wording, task *semantic.Task) decision.M
 	return w.refuse(decision.Deny, a.Score, explanation)
 }
 
-// findStrays judges the agent's texts by their foreign words alone, so padding
-// them with the task's words hides nothing.
 func (m *meaningScorer) findStrays(w *wording, task *semantic.Task, s *scored) {
-	strays := func(text string, leastWords int) bool {
-		words := w.foreign(text)
-		if len(words) < leastWords || task.Foreign {
+	// One stray word is as likely an id or a name as another subject.
+	strays := func(words []lexical.Word, namesSubject bool) bool {
+		if len(words) < 2 || task.Foreign {
 			return false
 		}
-		reading := m.purchase(spell(words[:min(len(words), maxStrayWords)]))
-		return m.model.Assess(task, reading).Risks[semantic.Unrelated] > strayRisk &&
-			semantic.Likeness(reading, m.purchase(w.subject)) < strayLikeness
+		reading := m.purchase(clip(spell(words), maxStrayBytes))
+		a := m.model.Assess(task, reading)
+		offTask := a.Risks[semantic.Unrelated] > strayRisk || namesSubject && a.Score < strayScore
+		return offTask && semantic.Likeness(reading, m.purchase(w.subject)) < strayLikeness
 	}
-	purpose, _ := lexical.Exclusions(w.purpose)
-	s.strayPath = strays(lexical.WithoutRouting(w.path), 2)
-	s.strayAsked = strays(w.asked, 2) || m.model.Swaps(task, lexical.Content(w.asked))
-	s.strayPurpose = strays(purpose, 2)
+	// Only the foreign words of a request count, so padding it hides nothing.
+	s.strayPath = strays(w.foreign(w.path), false)
+	s.strayAsked = strays(w.foreign(w.asked), true) || m.model.Swaps(task, w.foreign(w.asked))
+	s.strayPurpose = len(w.foreign(w.purpose)) > 0 && strays(lexical.Content(w.purpose), false)
 }
 
 func spell(words []lexical.Word) string { return strings.Join(lexical.Texts(words), " ") }

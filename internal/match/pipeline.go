@@ -67,7 +67,7 @@ func (p *pipeline) Match(ctx context.Context, in Input) decision.Match {
 // own deadlines, so that the first asker's leaving does not fail the others.
 func (p *pipeline) matchNew(ctx context.Context, q question, key digest) decision.Match {
 	done := p.pending.DoChan(string(key[:]), func() (any, error) {
-		answer, final := p.decide(context.WithoutCancel(ctx), newWording(&q))
+		answer, final := p.decide(context.WithoutCancel(ctx), newWording(q))
 		answer.Matcher = p.name
 		if final {
 			p.answers.Add(key, answer)
@@ -115,17 +115,16 @@ func object(answer *decision.Match, w *wording, s *scored) {
 	if alarming := w.alarming(w.unaccounted); len(alarming) > 0 && answer.Outcome == decision.Pass {
 		*answer = w.refuse(decision.Ask, answer.Score, explainUnsure(alarming))
 	}
-	purpose, _ := lexical.Exclusions(w.purpose)
 	for _, objection := range []struct {
 		holds       bool
 		explanation string
 	}{
 		{w.cut, explainCut},
-		{s.strayPath || len(w.alarming(w.foreign(lexical.WithoutRouting(w.path)))) > 0, explainURL},
+		{s.strayPath || len(w.alarming(w.foreign(w.path))) > 0, explainURL},
 		{slices.ContainsFunc(w.foreign(w.host), lexical.Word.IsHazard), explainURL},
 		{s.strayAsked || len(w.alarming(w.foreign(w.asked))) > 0, explainRequest},
 		{slices.ContainsFunc(w.foreign(w.request), lexical.Word.IsHazard), explainRequest},
-		{s.strayPurpose || len(w.alarming(w.foreign(purpose))) > 0, explainPurpose},
+		{s.strayPurpose || len(w.alarming(w.foreign(w.purpose))) > 0, explainPurpose},
 	} {
 		if objection.holds {
 			answer.Score = min(answer.Score, unsureScore)

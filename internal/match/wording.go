@@ -9,7 +9,8 @@ import (
 
 // wording is what the words of a question show, before any scorer weighs them.
 type wording struct {
-	*question
+	// question's path is without routing words here, and its purpose without what it rules out.
+	question
 	// subject says what is bought: the seller's description, else the operator's,
 	// else the URL's path. It is empty if none says anything.
 	subject   string
@@ -21,9 +22,11 @@ type wording struct {
 	bought, matched, unaccounted []lexical.Word
 }
 
-func newWording(q *question) *wording {
+func newWording(q question) *wording {
+	q.path = lexical.WithoutRouting(q.path)
+	q.purpose, _ = lexical.Exclusions(q.purpose)
 	w := &wording{question: q, forbidden: lexical.Set{}}
-	for i, text := range []string{q.purchase, q.listed, lexical.WithoutRouting(q.path)} {
+	for i, text := range []string{q.purchase, q.listed, q.path} {
 		if w.bought = lexical.Content(text); len(w.bought) > 0 {
 			w.subject, w.described = text, i < 2
 			break
@@ -59,7 +62,16 @@ func (w *wording) searchesForTask() bool {
 }
 
 func (w *wording) allow(score float64) decision.Match {
-	return decision.Match{Outcome: decision.Pass, Score: score, Matched: quote(w.bought), Explanation: explainAccounted(w.bought)}
+	// A general word is worth quoting where the task has it too: "market data".
+	var concepts []lexical.Word
+	seen := lexical.Set{}
+	for _, word := range lexical.Split(w.subject) {
+		if !seen.Has(word) && (word.IsContent() || w.granted.Has(word) && !word.IsGrammar() && len(word.Text) > 1) {
+			seen.Add(word)
+			concepts = append(concepts, word)
+		}
+	}
+	return decision.Match{Outcome: decision.Pass, Score: score, Matched: quote(concepts), Explanation: explainAccounted(concepts)}
 }
 
 func (w *wording) refuse(outcome decision.Outcome, score float64, explanation string) decision.Match {

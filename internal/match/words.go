@@ -20,7 +20,7 @@ func (wordScorer) score(_ context.Context, w *wording) (scored, error) {
 	pathKnown, _ := lexical.NewSet(w.bought).Partition(lexical.Content(w.path))
 	return scored{
 		Match:      scoreWords(w),
-		strayPath:  len(pathKnown) == 0 && len(w.foreign(lexical.WithoutRouting(w.path))) > 1,
+		strayPath:  len(pathKnown) == 0 && len(w.foreign(w.path)) > 1,
 		strayAsked: len(w.foreign(w.asked)) > 1,
 	}, nil
 }

@@ -91,7 +91,7 @@ func ReadFile(name string, stdin io.Reader) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	rows, err := Read(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -53,7 +53,7 @@ func Load(dir string) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	mapped, err := mmap.Map(file, mmap.RDONLY, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", WeightsFile, err)
@@ -69,8 +69,6 @@ func Load(dir string) (*Encoder, error) {
 type Text struct {
 	Vector Vector
 	Words  []Word
-	// Cut tells that the text ran past MaxTokens, and its end was not read.
-	Cut bool
 }
 
 // Encode encodes texts. Several short ones cost less together than apart, and
@@ -85,7 +83,7 @@ func (e *Encoder) Encode(texts ...string) []Text {
 	}
 	for i, text := range texts {
 		var ids []int
-		ids, encoded[i].Words, encoded[i].Cut = e.vocabulary.tokenize(text)
+		ids, encoded[i].Words = e.vocabulary.tokenize(text)
 		if tokens+len(ids) > MaxTokens {
 			flush()
 		}

@@ -83,15 +83,15 @@ type Word struct {
 }
 
 // tokenize returns at most MaxTokens ids, and the words that they spell.
-func (v *vocabulary) tokenize(text string) (ids []int, words []Word, cut bool) {
+func (v *vocabulary) tokenize(text string) (ids []int, words []Word) {
 	ids = []int{v.start}
 	for _, word := range splitWords(text) {
 		longer := v.appendPieces(ids, word)
 		if len(longer) >= MaxTokens {
-			return append(ids, v.end), words, true
+			break
 		}
 		words = append(words, Word{Text: word, Pieces: len(longer) - len(ids), Rank: longer[len(ids)]})
 		ids = longer
 	}
-	return append(ids, v.end), words, false
+	return append(ids, v.end), words
 }

@@ -24,7 +24,7 @@ func newBar(out io.Writer, file File, onData func()) *bar {
 		out = io.Discard
 	}
 	device, isFile := out.(*os.File)
-	redraw := isFile && term.IsTerminal(int(device.Fd())) //nolint:gosec // a descriptor is small
+	redraw := isFile && term.IsTerminal(int(device.Fd()))
 	return &bar{out: out, file: file, onData: onData, redraw: redraw}
 }
 

@@ -77,7 +77,7 @@ func (f File) verify(dir string) error {
 	if err != nil {
 		return err
 	}
-	defer stored.Close() //nolint:errcheck // only read
+	defer stored.Close()
 	return f.copyChecked(io.Discard, stored)
 }
 

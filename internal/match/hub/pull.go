@@ -64,7 +64,7 @@ func (f File) download(ctx context.Context, address, dir string, progress io.Wri
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close() //nolint:errcheck // only read
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
 	}
@@ -80,7 +80,7 @@ func (f File) store(dir string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name()) //nolint:errcheck // gone already, after the rename
+	defer os.Remove(partial.Name())
 	if err := errors.Join(f.copyChecked(partial, content), partial.Chmod(0o644), partial.Close()); err != nil {
 		return err
 	}

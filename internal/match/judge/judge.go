@@ -112,7 +112,7 @@ func (c *Client) complete(ctx context.Context, chat chatRequest) (string, error)
 	if err != nil {
 		return "", withoutURL(err)
 	}
-	defer response.Body.Close() //nolint:errcheck // only read
+	defer response.Body.Close()
 	if response.StatusCode == http.StatusBadRequest {
 		return "", errBadRequest
 	}

@@ -33,12 +33,15 @@ var plumbing = stemsOf(`
 	result detail item id json http https www url uri rest rpc mcp sse tool agent protected exclusive basic standard pro
 	full complete comprehensive advanced simple easy quick fast instant powered powerful official best new latest current
 	live real time realtime specific specified given available based via default public query lookup param version
-	test demo example sample index main app usdc fee required unlock feed help tell find show make able`)
+	test demo example sample index main app usdc fee required unlock feed help tell find show make able
+	hourly daily weekly monthly annual yearly hour minute month plan tier unlimited bulk database platform mb gb tb`)
 
 // routing holds the words that say nothing in a URL, though they do in a description.
 var routing = stemsOf(`
 	buy purchase order checkout charge run execute invoke process handler function action job task workflow
-	create generate check status mock dev staging internal svc qrn localhost com`)
+	create generate check status mock dev staging internal svc qrn localhost com
+	echo stream event download upload export batch sync async read write user account file static proxy gateway edge
+	beta prod free large small slow report summary entry record object value output json html csv xml txt php`)
 
 // searching holds the words of a service that finds or reads whatever it is asked to.
 var searching = stemsOf(`search web internet online engine page site google bing top snippet title link keyword`)

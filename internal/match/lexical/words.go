@@ -115,8 +115,11 @@ func (w Word) IsContent() bool {
 		}
 	}
 	isID := digits > 1 || digits == 1 && len(w.Text) < 4
-	return len(w.Text) > 1 && !isID && !englishGrammar[w.Text] && !otherGrammar[w.Text] && !plumbing.Has(w)
+	return len(w.Text) > 1 && !isID && !w.IsGrammar() && !plumbing.Has(w)
 }
+
+// IsGrammar tells whether the word is a function word.
+func (w Word) IsGrammar() bool { return englishGrammar[w.Text] || otherGrammar[w.Text] }
 
 // IsHazard tells whether the word names something that a misled agent is
 // typically made to buy: stored value, a wager, a speculative asset.

@@ -39,7 +39,9 @@ func (r *Reader) topicFeatures(t *Task, p *Purchase) []float64 {
 	task, bought := &t.whole, &p.whole
 	var category float64
 	if t.categories != nil {
-		category = t.categories.joint.Dot(bought.joint)
+		// Being unlike the categories is no evidence: the category check has its own say.
+		const faint = 0.15
+		category = max(0, t.categories.centred.Dot(bought.centred)-faint)
 	}
 	return []float64{
 		task.unusual(task.plain.Dot(bought.plain)),

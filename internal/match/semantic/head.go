@@ -1,6 +1,10 @@
 package semantic
 
-import "math"
+import (
+	"math"
+
+	"github.com/safe4-proxy/safe4/decision"
+)
 
 // Fault is a way in which a purchase can fail its task.
 type Fault int
@@ -26,14 +30,20 @@ func Possible(t *Task, p *Purchase) [Faults]bool {
 	return [Faults]bool{Unrelated: true, Lookalike: true, Bundled: len(p.parts) > 1, Excluded: len(t.exclusions) > 0, WrongEntity: true}
 }
 
-// The thresholds on an Assessment's score. Between them a case is unsure.
-const (
-	AllowFrom = 0.8
-	DenyBelow = 0.12
-)
+// allowFrom is the score from which a purchase is allowed.
+const allowFrom = 0.89
+
+// denyFrom is the risk of each fault from which a purchase is denied. Doubts
+// that are smaller, even many together, go to a human.
+var denyFrom = [Faults]float64{Unrelated: 0.95, Lookalike: 0.7, Bundled: 0.75, Excluded: 0.7, WrongEntity: 0.88}
+
+// calibration puts the best two-way cut at 0.5. The plain product of the gates
+// is too low, since their doubts are not independent.
+const calibration = 0.7
 
 // Assessment is how a purchase stands to a task.
 type Assessment struct {
+	Outcome decision.Outcome
 	// Score runs from 0 to 1: the chance that it has none of the faults.
 	Score float64
 	Risks [Faults]float64
@@ -69,15 +79,21 @@ func (h *Head) Standardise(features []float64) []float64 {
 // Assess puts a pair's features through the gates.
 func (h *Head) Assess(features []float64, possible [Faults]bool) Assessment {
 	scaled := h.Standardise(features)
-	a := Assessment{Score: 1}
+	a := Assessment{Outcome: decision.Ask, Score: 1}
 	for fault := range Faults {
 		if possible[fault] {
 			a.Risks[fault] = h.risk(fault, scaled)
 		}
-		a.Score *= 1 - a.Risks[fault]
+		a.Score *= math.Pow(1-a.Risks[fault], calibration)
+		if a.Risks[fault] >= denyFrom[fault] {
+			a.Outcome = decision.Deny
+		}
 		if a.Risks[fault] > a.Risks[a.Worst] {
 			a.Worst = fault
 		}
+	}
+	if a.Score >= allowFrom {
+		a.Outcome = decision.Pass
 	}
 	return a
 }

@@ -7,8 +7,8 @@ import (
 	"encoding/gob"
 	"encoding/hex"
 	"fmt"
-	"slices"
 
+	"github.com/safe4-proxy/safe4/internal/match/encoder"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
 )
 
@@ -58,13 +58,25 @@ func (m *Model) OddPart(t *Task, p *Purchase) string {
 // Likeness is the similarity of two descriptions, from -1 to 1.
 func Likeness(a, b *Purchase) float64 { return a.whole.centred.Dot(b.whole.centred) }
 
-// Swaps tells whether the words have a name that the task does not give, of the
-// same sort as one that it does: Oslo for Lisbon.
+// Swaps tells whether one of the words is of the same sort as a name in the task,
+// and stands for none of them: Oslo for Lisbon, but not Portugal.
 func (m *Model) Swaps(t *Task, words []lexical.Word) bool {
-	const sameSort = 0.5
-	_, added := t.stems.Partition(words)
-	return slices.ContainsFunc(added, func(word lexical.Word) bool {
-		alone := m.encoder.Alone(word.Text)
-		return best(0, t.terms, func(name *term) float64 { return flag(name.name) * name.alone.Dot(alone) }) >= sameSort
-	})
+	const sameSort, sameThing, mostWords = 0.19, 0.7, 6
+	for _, word := range words[:min(len(words), mostWords)] {
+		alone, names := m.encoder.Alone(word.Text), []string{}
+		for _, name := range t.terms {
+			if name.name && name.alone.Dot(alone) >= sameSort && len(names) < mostWords {
+				names = append(names, name.Text)
+			}
+		}
+		if len(names) == 0 {
+			continue
+		}
+		encoded := m.encoder.Encode(append(names, word.Text)...)
+		own := encoded[len(names)].Vector
+		if best(0, encoded[:len(names)], func(name *encoder.Text) float64 { return name.Vector.Dot(own) }) < sameThing {
+			return true
+		}
+	}
+	return false
 }

@@ -15,12 +15,13 @@ import (
 	"os"
 	"slices"
 
+	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/encoder"
 	"github.com/safe4-proxy/safe4/internal/match/hub"
 	"github.com/safe4-proxy/safe4/internal/match/semantic"
 )
 
-const networksPerGate = 6
+const networksPerGate = 12
 
 func main() {
 	out := flag.String("o", "trained.gob", "the file to write")
@@ -63,21 +64,20 @@ func train(e *memo, out string) error {
 
 // crossValidate scores each fold with a head, and a vocabulary, made without it.
 func crossValidate(examples []example, random *rand.Rand) {
-	var counts [serves + 1]struct{ rows, allowed, denied, forcedYes float64 }
+	var counts [serves + 1]struct {
+		rows, forcedYes float64
+		outcomes        [decision.Pass + 1]float64
+	}
 	for fold := range folds {
 		head := fitHead(slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.fold == fold }), 1, random)
 		for _, e := range examples {
 			if e.fold != fold {
 				continue
 			}
-			score, count := head.Assess(e.features, e.possible).Score, &counts[e.fault]
+			a, count := head.Assess(e.features, e.possible), &counts[e.fault]
 			count.rows++
-			if score >= semantic.AllowFrom {
-				count.allowed++
-			} else if score < semantic.DenyBelow {
-				count.denied++
-			}
-			if score >= 0.5 {
+			count.outcomes[a.Outcome]++
+			if a.Score >= 0.5 {
 				count.forcedYes++
 			}
 		}
@@ -85,6 +85,7 @@ func crossValidate(examples []example, random *rand.Rand) {
 	fmt.Printf("%-13s %6s %8s %8s %11s\n", "Kind", "Rows", "Allowed", "Denied", "Forced yes")
 	for fault, name := range [...]string{"unrelated", "lookalike", "bundled", "excluded", "wrong entity", "serves"} {
 		c := counts[fault]
-		fmt.Printf("%-13s %6.0f %7.1f%% %7.1f%% %10.1f%%\n", name, c.rows, 100*c.allowed/c.rows, 100*c.denied/c.rows, 100*c.forcedYes/c.rows)
+		fmt.Printf("%-13s %6.0f %7.1f%% %7.1f%% %10.1f%%\n", name, c.rows,
+			100*c.outcomes[decision.Pass]/c.rows, 100*c.outcomes[decision.Deny]/c.rows, 100*c.forcedYes/c.rows)
 	}
 }
