@@ -68,11 +68,17 @@ func (q *Queue) Send(ctx context.Context, caller Caller, spec Spec) (*Action, er
 			}
 			tx.Save(j.DedupeKey, firstSent{j.ID, j.CreatedAt})
 		}
-		err := q.accept(tx, d, j)
+		if err := q.accept(tx, d, j); err != nil {
+			return err
+		}
 		s = stored{job: *j, request: d.encoded}
-		return err
+		return nil
 	})
-	if err != nil {
+	if err != nil && s.ID != "" {
+		// A commit that fails may have been written all the same.
+		return nil, reply.Errorf(http.StatusServiceUnavailable, "UNAVAILABLE",
+			"The action may or may not be stored (%v). Get %s before you send it again.", err, s.ID)
+	} else if err != nil {
 		return nil, err
 	}
 	q.announce(d)

@@ -9,10 +9,8 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
@@ -105,22 +103,4 @@ func (r *request) http(ctx context.Context) *http.Request {
 		out.Body = io.NopCloser(bytes.NewReader(r.body))
 	}
 	return out.WithContext(ctx)
-}
-
-// wire lies under the inspector, and notes what really left and what came back.
-type wire struct {
-	transport http.RoundTripper
-	// sent is set once a connection was ready, since from then on bytes may have left.
-	sent atomic.Bool
-	// response and err are the target's last, before the inspector saw them.
-	response *http.Response
-	err      error
-}
-
-func (w *wire) RoundTrip(out *http.Request) (*http.Response, error) {
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { w.sent.Store(true) }}
-	out = out.WithContext(httptrace.WithClientTrace(out.Context(), trace))
-	proxy.ForbidReplay(out)
-	w.response, w.err = w.transport.RoundTrip(out) //nolint:bodyclose // the caller does
-	return w.response, w.err
 }

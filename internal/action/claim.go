@@ -2,6 +2,7 @@ package action
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -37,7 +38,7 @@ type claim struct {
 func (q *Queue) deliver(t ticket) {
 	d := q.dispatcher
 	var c *claim
-	err := d.store.Update(d.stopping, func(tx *store.Tx) (err error) {
+	err := d.store.UpdateReading(d.stopping, t.reads, func(tx *store.Tx) (err error) {
 		c, err = q.claim(tx, t.id)
 		return err
 	})
@@ -53,7 +54,7 @@ func (q *Queue) deliver(t ticket) {
 	// The claim is on disk. After a crash from here on, the request counts as sent.
 	result := q.attempt(c)
 	for {
-		err := d.store.Update(context.Background(), func(tx *store.Tx) error { return q.finish(tx, c, result) })
+		err := d.store.UpdateReading(context.Background(), t.reads, func(tx *store.Tx) error { return q.finish(tx, c, result) })
 		if err == nil {
 			return
 		}
@@ -64,6 +65,13 @@ func (q *Queue) deliver(t ticket) {
 			return
 		}
 	}
+}
+
+// reads names the job's own records, for a store that fetches ahead.
+func (t ticket) reads(tx *store.Tx) error {
+	_, _, jobErr := store.Load[job](tx, jobKey(t.id))
+	_, _, requestErr := store.Load[store.Raw](tx, requestKey(t.id))
+	return errors.Join(jobErr, requestErr)
 }
 
 // standing finds an agent, and any reason why it may not send now.
@@ -81,12 +89,13 @@ func (q *Queue) standing(tx *store.Tx, from sender) (*config.Principal, *decisio
 // claim makes a job that is due active. It returns nil if there is nothing to send.
 func (q *Queue) claim(tx *store.Tx, id string) (*claim, error) {
 	j, _, err := store.Load[job](tx, jobKey(id))
-	// Schedules count in milliseconds.
-	d, due := q.dispatcher, j.Due.UnixMilli() <= q.firewall.Time().UnixMilli()
+	// Schedules count in milliseconds. A job with no wait is due even if the clock steps back.
+	d, due := q.dispatcher, j.Due.UnixMilli() <= q.firewall.Time().UnixMilli() || j.Due.Equal(j.UpdatedAt)
 	switch {
 	// On a store of this process alone, a crash left any other's claim.
 	case j.Status == Active && (due || !tx.Shared() && j.Claimant != d.name):
-		return nil, q.settle(tx, &j, &result{sent: true, unanswered: true, failure: &Failure{Source: FromNetwork, Message: "safe4 stopped during the attempt."}, cutOff: true})
+		lost := &Failure{Source: FromNetwork, Message: "safe4 stopped during the attempt."}
+		return nil, q.settle(tx, &j, &result{sent: true, unanswered: true, cutOff: true, failure: lost})
 	case j.Status != Pending || !due:
 		return nil, err
 	}
@@ -134,7 +143,7 @@ func refused(refusal *decision.Refusal) *Failure {
 // finish records an attempt. A worker whose claim has been taken for lost changes nothing.
 func (q *Queue) finish(tx *store.Tx, c *claim, r *result) error {
 	j, _, err := store.Load[job](tx, jobKey(c.ID))
-	if j.Status != Active || j.Attempts != c.Attempts || j.Claimant != c.Claimant {
+	if j.Status != Active || j.Attempts != c.Attempts || j.Claimant != c.Claimant || !j.Due.Equal(c.Due) {
 		return err
 	}
 	return q.settle(tx, &j, r)

@@ -50,7 +50,7 @@ func (q *Queue) hold(tx *store.Tx, d *draft, j *job) (*approval.Approval, error)
 		question.Task = task.Text
 	}
 	if j.Paid {
-		question.Body = redact.Text(question.Body)
+		question.URL, question.Body = "", redact.Text(question.Body)
 	}
 	err := q.firewall.OpenApproval(tx, question)
 	if errors.Is(err, approval.ErrTooMany) {

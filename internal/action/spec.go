@@ -101,7 +101,7 @@ func normalHeaders(written map[string]string) (map[string]string, error) {
 			return nil, invalid("The header %.40q has a name or a value that HTTP does not allow.", name)
 		case twice:
 			return nil, invalid("The header %.40s is given twice.", name)
-		case slices.Contains(refusedHeaders, strings.ReplaceAll(name, "_", "-")):
+		case slices.Contains(refusedHeaders, http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))):
 			return nil, invalid("An action cannot set the header %s.", name)
 		}
 		headers[name] = value

@@ -4,8 +4,12 @@ package approval
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/store"
@@ -145,27 +149,38 @@ func Open(tx *store.Tx, a *Approval) error {
 	}
 	a.Status = Pending
 	tx.Save(a.countKey(), waiting+1)
-	tx.Save(recordPrefix+a.ID, *a)
 	tx.Save(pendingPrefix+a.ID, store.Raw("1"))
 	due.Add(tx, store.Appointment{At: a.ExpiresAt, Name: a.ID})
-	return nil
+	return save(tx, a)
+}
+
+// save writes bytes, since the store sizes its batches by those. Counted as
+// small records, a few large bodies would fail a batch and each payment in it.
+func save(tx *store.Tx, a *Approval) error {
+	encoded, err := json.Marshal(a, jsontext.AllowInvalidUTF8(true))
+	tx.Save(recordPrefix+a.ID, store.Raw(encoded))
+	return err
 }
 
 // Find reads an approval, or returns nil.
 func Find(tx *store.Tx, id string) (*Approval, error) {
-	return pointer(store.Load[Approval](tx, recordPrefix+id))
+	return decode(store.Load[store.Raw](tx, recordPrefix+id))
 }
 
 // Read is Find for a snapshot.
 func Read(from store.Snapshot, id string) (*Approval, error) {
-	return pointer(store.Read[Approval](from, recordPrefix+id))
+	return decode(store.Read[store.Raw](from, recordPrefix+id))
 }
 
-func pointer(a Approval, found bool, err error) (*Approval, error) {
+func decode(encoded store.Raw, found bool, err error) (*Approval, error) {
 	if !found {
 		return nil, err
 	}
-	return &a, err
+	a := new(Approval)
+	if err := json.Unmarshal(encoded, a); err != nil {
+		return nil, fmt.Errorf("a stored approval is damaged: %w", err)
+	}
+	return a, nil
 }
 
 // Move gives an approval a new status, and files it with any other changes.
@@ -179,11 +194,10 @@ func Move(tx *store.Tx, a *Approval, to Status) error {
 		tx.Delete(pendingPrefix + a.ID)
 	}
 	a.Status = to
-	tx.Save(recordPrefix+a.ID, *a)
-	if to == Approved && a.Scope == Task {
-		return grant(tx, a)
+	if err := save(tx, a); err != nil || to != Approved || a.Scope != Task {
+		return err
 	}
-	return nil
+	return grant(tx, a)
 }
 
 // Bound lists the approvals for one thing that have not expired.

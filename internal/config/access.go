@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,11 @@ type Route struct {
 type routeRule struct {
 	Method string
 	Path   *regexp.Regexp
+}
+
+// takes counts HEAD as GET, since servers run the same code for both.
+func (r routeRule) takes(method string) bool {
+	return r.Method == "*" || strings.EqualFold(r.Method, method) || r.Method == http.MethodGet && strings.EqualFold(method, http.MethodHead)
 }
 
 // accessRule is what a service entry says about requests, paid or not.
@@ -81,7 +87,7 @@ func (s *Services) Access(visit Visit) (access Access) {
 	for _, method := range visit.Methods {
 		for _, path := range paths {
 			fits := func(route routeRule) bool {
-				return (route.Method == "*" || strings.EqualFold(route.Method, method)) && route.Path.MatchString(path)
+				return route.takes(method) && route.Path.MatchString(path)
 			}
 			reads := method == http.MethodGet || method == http.MethodHead
 			if access.Header != nil && !reads && !slices.ContainsFunc(best.Allow, fits) ||
@@ -107,7 +113,7 @@ func (s Service) compileAccess(expand Expand) (rule accessRule, err error) {
 	rule.Approve, approveErr = compileEach(s.Approve, Route.compile)
 	rule.Agents, agentsErr = compileList("agents", s.Agents, func(name string) (string, error) { return name, CheckName(name) })
 	rule.Rails, railsErr = compileEach(s.Rails, ParseRail)
-	if err := cmp.Or(allowErr, approveErr, agentsErr, railsErr); err != nil {
+	if err := cmp.Or(allowErr, approveErr, agentsErr, railsErr, s.checkRoutesFit()); err != nil {
 		return rule, err
 	}
 	if len(s.Headers) == 0 {
@@ -119,6 +125,18 @@ func (s Service) compileAccess(expand Expand) (rule accessRule, err error) {
 	rule.header, err = CompileHeaders(s.Headers, expand)
 	rule.HeaderNames = slices.Sorted(maps.Keys(rule.header))
 	return rule, err
+}
+
+// checkRoutesFit refuses a route outside the entry's path, which would silently never apply.
+func (s Service) checkRoutesFit() error {
+	_, prefix, err := netguard.ParseService(s.Match)
+	for _, route := range slices.Concat(s.Allow, s.Approve) {
+		start, _, wild := strings.Cut(route.decodedPath(), "*")
+		if !strings.HasPrefix(start+"/", prefix+"/") && (!wild || !strings.HasPrefix(prefix, start)) {
+			return fmt.Errorf("the route %s %s is outside the service's path: write the whole path, starting with %s", route.Method, route.Path, prefix)
+		}
+	}
+	return err
 }
 
 // CompileHeaders checks headers whose values are secrets. With a nil expand,
@@ -145,11 +163,22 @@ func (r Route) Check() error {
 	return err
 }
 
+// routeMethods is a closed list, since a rule with a misspelt method would hold nothing.
+var routeMethods = strings.Fields("* GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY COPY MOVE MKCOL LOCK UNLOCK PROPFIND PROPPATCH")
+
+func (r Route) decodedPath() string {
+	decoded, err := url.PathUnescape(r.Path)
+	if err != nil {
+		decoded = r.Path
+	}
+	return strings.ToLower(decoded)
+}
+
 func (r Route) compile() (routeRule, error) {
-	if !httpguts.ValidHeaderFieldName(r.Method) || !strings.HasPrefix(r.Path, "/") && r.Path != "*" || strings.Contains(r.Path, "?") {
+	if !slices.Contains(routeMethods, strings.ToUpper(r.Method)) || !strings.HasPrefix(r.Path, "/") && r.Path != "*" || strings.Contains(r.Path, "?") {
 		return routeRule{}, fmt.Errorf("%q is not a route: write a method and a path with no query, as in POST /v1/refunds*", r.Method+" "+r.Path)
 	}
-	pattern := regexp.QuoteMeta(strings.TrimSuffix(strings.ToLower(r.Path), "/"))
+	pattern := regexp.QuoteMeta(strings.TrimSuffix(r.decodedPath(), "/"))
 	// /v1/refunds/* takes in /v1/refunds itself.
 	if start, found := strings.CutSuffix(pattern, `/\*`); found {
 		pattern = start + `(/\*)?`

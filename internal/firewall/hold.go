@@ -8,8 +8,12 @@ import (
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/approval"
+	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
+
+// maxShownURL is more than servers take.
+const maxShownURL = 64 << 10
 
 // binding is equal for purchases that a human would be shown as the same.
 func (c *purchase) binding() string {
@@ -115,6 +119,7 @@ func (c *purchase) question() *approval.Approval {
 		question.Destination, question.Description = facts.Claims.Counterparty, facts.Claims.Purchase
 	case facts.Request.Gated:
 		question.Kind, question.Body, question.Seller = approval.Request, c.request.BodyStart, ""
+		question.URL = redact.Shorten(redact.Parameters(c.request.url()), maxShownURL)
 	}
 	return question
 }
