@@ -53,6 +53,9 @@ type openPayment struct {
 	Nonce  [32]byte    `json:"nonce"`
 	Since  time.Time   `json:"since"`
 	Expiry time.Time   `json:"expiry"`
+	// Used is set once the nonce has been seen spent. A facilitator that names a
+	// transaction may still say that it reverted.
+	Used bool `json:"used,omitzero"`
 }
 
 func saleKey(identity string) string { return store.HashedKey("sale/", identity) }

@@ -144,6 +144,9 @@ func (s *Seller) askVerify(ctx context.Context, cheque *x402.Cheque) (reason str
 // isUsed asks whether a payment's nonce is spent: the chain, if there is an rpc
 // for it, or else the facilitator, which can tell only until the payment expires.
 func (s *Seller) isUsed(ctx context.Context, open *openPayment) (bool, error) {
+	if open.Used {
+		return true, nil
+	}
 	bounded, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	offer := open.Cheque.Accepted

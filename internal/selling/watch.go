@@ -69,7 +69,8 @@ func (s *Seller) look(ctx context.Context, appointment store.Appointment) error 
 		switch now := s.Firewall.Time(); {
 		case current.State != settling:
 		case used:
-			current.markSettled("")
+			open := *current.Open
+			open.Used, current.Open = true, &open
 			current.save(tx)
 		case now.Before(current.Open.Expiry) && now.Sub(current.Open.Since) < watchSpan:
 			watched.Add(tx, store.Appointment{At: now.Add(watchEvery), Name: appointment.Name})
