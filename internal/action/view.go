@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,7 +79,7 @@ func (s *stored) view() (*Action, error) {
 		ID: s.ID, Status: s.Status, Agent: s.Agent, TaskID: s.TaskID, URL: spec.URL, Method: s.Method, Body: spec.Body,
 		Headers: map[string]string{}, Dedupe: spec.Dedupe, Callback: spec.Callback, Attempts: s.Attempts, Retries: s.Retries,
 		Actions: append([]string{}, verbs[s.Status]...), RetryOf: s.RetryOf, RetriedAs: s.RetriedAs,
-		ResponseCode: s.ResponseCode, ResponseBody: string(s.response), ResponseTruncated: s.Truncated,
+		ResponseCode: s.ResponseCode, ResponseBody: strings.ToValidUTF8(string(s.response), "\uFFFD"), ResponseTruncated: s.Truncated,
 		DurationMS: s.DurationMS, Error: s.Error, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
 	}
 	for name := range spec.Headers {
