@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -56,6 +57,29 @@ func (a *App) checkAdmin() error {
 		a.closeToAgents(address)
 	}
 	return err
+}
+
+func init() { caddy.RegisterModule(adminGate{}) }
+
+// adminGate makes the app's check before Caddy opens the admin API. By the time
+// the app loads, the port is open, and it stays so when a reload then fails.
+type adminGate struct{}
+
+func (adminGate) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "admin.api.safe4", New: func() caddy.Module { return adminGate{} }}
+}
+
+func (adminGate) Routes() []caddy.AdminRoute { return nil }
+
+func (adminGate) Provision(ctx caddy.Context) error {
+	// With no settings, there is no app or it has made the check already.
+	settings := wholeConfig(ctx).AppsRaw[appName]
+	if settings == nil {
+		return nil
+	}
+	app := App{ctx: ctx}
+	_ = json.Unmarshal(settings, &app) // the app reports its own mistakes
+	return app.checkAdmin()
 }
 
 // closeToAgents keeps a port of this process from ever being a destination.

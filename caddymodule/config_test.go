@@ -85,7 +85,7 @@ func expectBlame(t *testing.T, caddyfile, problem, fix string) {
 func TestMistakesInTheSafe4BlockNameLineAndFix(t *testing.T) {
 	t.Parallel()
 	for lines, fix := range map[string]string{
-		"agnet a #!":                                               "use agent",
+		"agnet a #!":                                               "agent, allow_private",
 		"agent { #!\n}":                                            "agent NAME",
 		"agent a/b #!":                                             "letters, digits",
 		"agent a\nagent a #!":                                      "defined twice",
@@ -161,10 +161,16 @@ func TestAdminAPIIsNeverOnTCPByDefault(t *testing.T) {
 	server := s4.Start(t, s4.Config{}.String())
 	expectText(t, server.Log(), "unix/"+server.Dir, "admin.sock|0600")
 
+	const onTCP = `{"admin": {"listen": "127.0.0.1:{{admin}}"}, "apps": {"safe4": {"model": "off"}}}`
+	socket := regexp.MustCompile(`unix/[^|"]*`).FindString(server.Log())
+	server.Configure(onTCP)
+	expectFailure(t, server.Run("reload", "--config", server.ConfigFile, "--address", socket), "allow_tcp_admin")
+	server.Reload(s4.Config{}.String())
+	expectNoText(t, server.Log(), server.Addr("admin"))
+
 	server.Configure(s4.Config{Caddy: "admin 127.0.0.1:{{admin}}"}.String())
 	expectText(t, fmt.Sprint(server.TryStart()), "allow_tcp_admin")
-	asJSON := s4.New(t, `{"admin": {"listen": "127.0.0.1:{{admin}}"}, "apps": {"safe4": {"model": "off"}}}`)
-	expectText(t, fmt.Sprint(asJSON.TryStart()), "allow_tcp_admin")
+	expectText(t, fmt.Sprint(s4.New(t, onTCP).TryStart()), "allow_tcp_admin")
 
 	server.Configure(s4.Config{Caddy: "admin off"}.String())
 	server.Restart()

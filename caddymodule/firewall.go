@@ -99,16 +99,20 @@ func (f *Firewall) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 	}
 	restoreCredentials(r)
 	caddyhttp.SetVar(r.Context(), passageVar, &passage{firewall: f, route: proxy.Route{Agent: agent, Door: firewallDoor}, sent: r})
-	return next.ServeHTTP(withoutVia{&caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}, r)
+	return next.ServeHTTP(asAnswered{&caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}, r)
 }
 
-// withoutVia takes back the Via value that the reverse proxy adds to an answer.
-type withoutVia struct {
+// asAnswered takes back the Via value that the reverse proxy adds to an answer,
+// and keeps Go from guessing a Content-Type that the seller did not give.
+type asAnswered struct {
 	*caddyhttp.ResponseWriterWrapper
 }
 
-func (w withoutVia) WriteHeader(status int) {
+func (w asAnswered) WriteHeader(status int) {
 	header := w.Header()
+	if _, given := header["Content-Type"]; !given && status >= http.StatusOK {
+		header["Content-Type"] = nil
+	}
 	if via := header["Via"]; len(via) > 0 && strings.HasSuffix(via[0], " Caddy") {
 		header["Via"] = via[1:]
 	}

@@ -16,6 +16,7 @@ func TestUnpaidTrafficIsLeftAlone(t *testing.T) {
 		r.serve(func(w http.ResponseWriter, request *http.Request) {
 			body, _ := io.ReadAll(request.Body)
 			w.Header()["Content-Type"] = nil
+			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 			w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
 			w.Header().Set("Server", "seller")
 			_, _ = w.Write(body)
@@ -64,7 +65,9 @@ func TestUploadIsAnsweredWhileItIsSent(t *testing.T) {
 		s4.Must(r, err)
 		defer response.Body.Close()
 		stream := socket{sender, bufio.NewReader(response.Body)}
-		expectEqual(r, "echoes", stream.echoes() && stream.echoes(), true)
+		for range 2 {
+			expectEqual(r, "echo", stream.echoes(), true)
+		}
 	})
 }
 
@@ -93,7 +96,7 @@ func TestEventsArriveAsTheyAreSent(t *testing.T) {
 				expectEqual(r, "event", string(event), fmt.Sprintf("data: %d\n\n", i))
 				seen <- struct{}{}
 			}
-			s4.Read(r, response, nil)
+			s4.Must(r, response.Body.Close())
 		}
 		r.expectPayments(1)
 	})
@@ -191,5 +194,13 @@ func TestHopByHopTricksCarryNoPayment(t *testing.T) {
 		r.expectSpent("0")
 		r.Get(r.url, "Connection", "Upgrade", "Upgrade", "h2c").Expect(402, "")
 		expectEqual(r, "the upgrade", r.lastRequest().Header.Get("Upgrade"), "")
+	})
+}
+
+func TestPaidGETHasNoBodyOverHTTP2(t *testing.T) {
+	eachWay(t, s4.Config{}, func(r *rig) {
+		r.Buy(r.url).Expect(200, matched)
+		// Some CDNs refuse a GET whose headers do not end its stream.
+		expectEqual(r, "protocol and length", fmt.Sprint(r.lastRequest().ProtoMajor, r.lastRequest().ContentLength), "2 0")
 	})
 }

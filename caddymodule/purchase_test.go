@@ -112,7 +112,9 @@ func TestPaymentWithNoRememberedChallengeIsAskedUnpaidFirst(t *testing.T) {
 			}
 			r.Do(request).Expect(200, matched)
 			expectEqual(r, "requests", len(bodies), 2)
-			expectEqual(r, "the bodies are whole", <-bodies == body && <-bodies == body, true)
+			for range len(bodies) {
+				expectEqual(r, "the body is whole", <-bodies == body, true)
+			}
 		}
 		r.expectPayments(2)
 

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -123,7 +124,7 @@ func (s *stage) tlsDirective() string {
 // that profiling is no part of the figures.
 func (s *stage) profile(guarded *side, requests int) {
 	calls := s.calls(requests)
-	admin := &http.Client{Transport: &http.Transport{Dial: func(string, string) (net.Conn, error) {
+	admin := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		return net.Dial("unix", filepath.Join(s.server.Dir, "admin.sock"))
 	}}}
 	recorded := make(chan s4.Answer, 1)

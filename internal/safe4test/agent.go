@@ -102,7 +102,7 @@ func (s *Server) Agent(t testing.TB, way Way, token string) *Agent {
 // Buy asks, and answers a 402 by paying its first offer.
 func (a *Agent) Buy(url string) Answer {
 	a.t.Helper()
-	response, err := a.Wallet.Buy(context.Background(), a.Client, url) //nolint:bodyclose // Read does
+	response, err := a.Wallet.Buy(context.Background(), a.Client, url)
 	return Read(a.t, response, err)
 }
 

@@ -92,7 +92,7 @@ func (s *Server) Port(name string) int {
 	// These lie below every system's ephemeral range, so no client takes one by chance.
 	const lowest, count, tries = 12000, 20000, 1000
 	for try := 0; s.ports[name] == 0; try++ {
-		port := lowest + rand.IntN(count) //nolint:gosec // no secret
+		port := lowest + rand.IntN(count)
 		// Caddy shares a TCP port without complaint. Holding its UDP twin keeps
 		// every other test, in any process, from choosing it.
 		claim, err := claimPort(port)

@@ -203,7 +203,7 @@ func (s *Server) Command(args ...string) *exec.Cmd {
 func (s *Server) command(ctx context.Context, args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	Must(s.t, err)
-	command := exec.CommandContext(ctx, self, args...) //nolint:gosec // this very binary
+	command := exec.CommandContext(ctx, self, args...)
 	command.Dir, command.Env = s.Dir, append([]string(nil), s.env...)
 	return command
 }
