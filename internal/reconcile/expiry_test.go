@@ -165,3 +165,13 @@ func TestMissingContractHoldsUpNoOtherPayment(t *testing.T) {
 		r.wantSpent(0)
 	}
 }
+
+func TestSellersTransactionCountsOnlyOnceFinalized(t *testing.T) {
+	r := newIdleRig(t)
+	p := r.upto(90)
+	r.node.mine(life+1, cashed(p, shop, 90*cent))
+	r.sellerNames(p, r.node.mine(1, byProxy(p, 1)))
+	r.node.lag = 1
+	r.step()
+	r.wantState(p, "closed 0.90")
+}

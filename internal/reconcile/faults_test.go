@@ -133,3 +133,24 @@ func TestFailuresAreBackedOff(t *testing.T) {
 		}
 	}
 }
+
+// Behind one URL there can be several nodes, and the one asked for logs may lack the blocks.
+func TestEmptyLogsOfAMissingBlockAreNotBelieved(t *testing.T) {
+	r := newRig(t)
+	r.exact(1)
+	hash := r.node.mine(1, plain(thief, 1))
+	r.node.override = func(method string, params []json.RawMessage) (any, error) {
+		if method == "eth_getLogs" {
+			return []any{}, nil
+		} else if method == "eth_getBlockByNumber" && string(params[0]) == `"0x1"` {
+			return nil, nil
+		}
+		return nil, errPass
+	}
+	if _, err := r.Step(t.Context()); err == nil {
+		t.Error("no error")
+	}
+	r.node.override = nil
+	r.step()
+	r.wantBypasses(hash)
+}

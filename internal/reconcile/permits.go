@@ -36,7 +36,7 @@ func (r *Reconciler) explainByPermits(ctx context.Context, found *events, head b
 			}
 			open[t.from] = permits
 		}
-		permits = slices.DeleteFunc(slices.Clone(permits), func(p payment) bool { return taken[p.Identity] || t.time > p.Expiry || !p.fits(t) })
+		permits = slices.DeleteFunc(slices.Clone(permits), func(p payment) bool { return taken[p.Identity] || !p.fits(t) })
 		p, err := r.firstSpentIn(ctx, likeliestFirst(permits, t), t.log.BlockNumber, head)
 		if err != nil {
 			return err

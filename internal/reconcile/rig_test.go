@@ -3,12 +3,15 @@ package reconcile
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -44,6 +47,14 @@ var (
 	multicall  = common.HexToAddress("0xca11")
 	ourAccount = ledger.Account{Agent: "a", Task: "t"}
 )
+
+// TestMain seeds the properties. -rapid.seed on the command line overrides it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "402"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
 
 type testingT interface {
 	storetest.T

@@ -90,6 +90,7 @@ func TestEverySchemeIsReconciledAndNoneIsABypass(t *testing.T) {
 			tx := cashed(p.payment, recipient, int(p.terms.Amount.Uint64()))
 			r.node.mine(1, tx)
 			copied := r.node.mine(1, sent{logs: tx.logs[len(tx.logs)-1:]})
+			r.node.mine(1e6)
 			r.step()
 			r.wantState(p.payment, want.cashed)
 			r.wantBypasses(copied)

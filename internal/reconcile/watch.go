@@ -212,6 +212,9 @@ func (r *Reconciler) apply(tx *store.Tx, findings []finding) (err error) {
 	bypasses := map[string][]firewall.Bypass{}
 	for _, f := range findings {
 		switch {
+		case f.concluded != nil && f.concluded.State == ledger.Closed:
+			// The payment has had its one transfer, but a proof may still come before it expires.
+			forget(tx, f.concluded.payment)
 		case f.concluded != nil:
 			err = errors.Join(err, r.record(tx, f.concluded))
 		case f.cancelled != nil:

@@ -1,7 +1,11 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -187,4 +191,35 @@ func TestRandomHistories(t *testing.T) {
 			t.Fatalf("%d entries for %d payments", got, payments)
 		}
 	})
+}
+
+func TestDepositsNonceSpentOnAnotherRecipientIsABypass(t *testing.T) {
+	r := newRig(t)
+	hash := r.node.mine(1, cashed(r.allow(x402.SchemeBatch, x402.MethodEIP3009, 25), thief, 25*cent))
+	r.step()
+	r.wantBypasses(hash)
+}
+
+func TestOvertakenWorkerReportsNothingAgain(t *testing.T) {
+	r := newRig(t)
+	r.exact(1)
+	hash := r.node.mine(1, plain(thief, 5))
+	// The first worker's call for logs waits until a second has done the whole step.
+	second := r.another()
+	var err error
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		if bytes.Contains(body, []byte("eth_getLogs")) {
+			if _, err := second.Step(request.Context()); err != nil {
+				t.Error(err)
+			}
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		r.node.ServeHTTP(w, request)
+	}))
+	defer slow.Close()
+	r.RPC, err = NewRPC(network, slow.URL)
+	r.must(err)
+	r.step()
+	r.wantBypasses(hash)
 }
