@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Rate is a most number of payments in any period. The zero value is no rate.
@@ -16,7 +17,7 @@ type Rate struct {
 // ParseRate reads a rate such as 60/1m, 10/s or 500/24h.
 func ParseRate(text string) (Rate, error) {
 	count, period, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "/")
-	if period != "" && (period[0] < '0' || period[0] > '9') {
+	if period != "" && unicode.IsLetter(rune(period[0])) {
 		period = "1" + period
 	}
 	payments, countErr := strconv.Atoi(count)

@@ -2,6 +2,8 @@ package embedded
 
 import (
 	"encoding/json"
+	"fmt"
+	"math/rand/v2"
 	"net"
 
 	"github.com/caddyserver/caddy/v2"
@@ -57,8 +59,10 @@ func FreeAddresses(count int, wanted ...string) (addresses []string, err error) 
 		if i < len(wanted) {
 			listener, err = net.Listen("tcp", wanted[i])
 		}
-		if listener == nil {
-			listener, err = net.Listen("tcp", "127.0.0.1:0")
+		// Any outgoing connection could take a port of the system's choice before
+		// Caddy listens on it. These are below the range that it chooses from.
+		for tries := 0; listener == nil && tries < 100; tries++ {
+			listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.N(10000))) //nolint:gosec // a port is no secret
 		}
 		if err != nil {
 			return nil, err
