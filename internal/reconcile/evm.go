@@ -43,7 +43,7 @@ type block struct {
 // byHash names the block so that a node which lacks it cannot answer from another.
 func (b block) byHash() any { return map[string]common.Hash{"blockHash": b.Hash} }
 
-func (b block) unix() int64 { return int64(min(b.Time, 1<<40)) } //nolint:gosec // bounded
+func (b block) unix() int64 { return int64(min(b.Time, 1<<40)) }
 
 func (b block) is(number uint64) bool {
 	return b.Hash != common.Hash{} && uint64(b.Number) == number

@@ -40,7 +40,7 @@ var faults = map[string]struct {
 	"redirects":          {status(307), "307"},
 	"not JSON":           {status(200), "not the JSON-RPC"},
 	"HTTP 429":           {status(429), "rate-limiting"},
-	"throttles in JSON":  {answering("", nil, errors.New("Over rate limit")), "rate-limiting"},
+	"throttles in JSON":  {answering("", nil, errors.New("over Rate Limit")), "rate-limiting"},
 	"repeats the key":    {answering("", nil, errors.New("the key "+urlKey+" is revoked")), "the key *** is revoked"},
 	"wrong chain":        {func(n *node) { n.chainID = 8453 }, "serves eip155:8453"},
 	"no finalized block": {answering("eth_getBlockByNumber", nil, nil), "no finalized block"},

@@ -223,3 +223,11 @@ func TestOvertakenWorkerReportsNothingAgain(t *testing.T) {
 	r.step()
 	r.wantBypasses(hash)
 }
+
+func TestWithdrawnPermitHidesNoLaterTransfer(t *testing.T) {
+	r := newRig(t)
+	r.node.mine(1, sent{spends: []payment{r.upto(25)}})
+	hash := r.node.mine(1, plain(shop, 25))
+	r.step()
+	r.wantBypasses(hash)
+}
