@@ -68,7 +68,10 @@ func (t *issuedTokens) find(token config.TokenHash) (agent *config.Principal, fr
 		t.seen, _ = simplelru.NewLRU[config.TokenHash, seenToken](cachedTokens, nil) // fails only for a size below one
 	}
 	seen, found := t.seen.Get(token)
-	return seen.agent, found && seen.generation == t.generation && time.Since(seen.at) < tokenLife, t.generation
+	if !found || seen.generation != t.generation {
+		return nil, false, t.generation // it may be the one that was revoked
+	}
+	return seen.agent, time.Since(seen.at) < tokenLife, t.generation
 }
 
 func (t *issuedTokens) keep(token config.TokenHash, agent *config.Principal, generation uint64) {

@@ -84,7 +84,10 @@ func (f *Firewall) checkTarget(tx *store.Tx, t Target) error {
 }
 
 func (t Target) canonical() (Target, error) {
-	if named := slices.DeleteFunc([]string{t.Agent, t.Task, t.Payee}, func(name string) bool { return name == "" }); len(named) > 1 {
+	named := slices.DeleteFunc([]string{t.Agent, t.Task, t.Payee}, func(name string) bool { return name == "" })
+	t = Target{strings.TrimSpace(t.Agent), strings.TrimSpace(t.Task), strings.TrimSpace(t.Payee)}
+	// A name that is blank must not stand for everything.
+	if len(named) > 1 || len(named) == 1 && t == (Target{}) {
 		return t, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "Name one of agent, task and payee, or none for everything.")
 	} else if t.Payee == "" {
 		return t, nil
@@ -142,7 +145,6 @@ func (f *Firewall) Unfreeze(ctx context.Context, target Target, actor Actor) (fr
 }
 
 func findFreeze(tx *store.Tx, written Target) (target Target, frozen []Frozen, index int, err error) {
-	written = Target{strings.TrimSpace(written.Agent), strings.TrimSpace(written.Task), strings.TrimSpace(written.Payee)}
 	if target, err = written.canonical(); err == nil {
 		frozen, _, err = store.Load[[]Frozen](tx, frozenKey)
 	}

@@ -102,11 +102,6 @@ func ReadTask(from store.Snapshot, id string) (IssuedTask, bool, error) {
 	return store.Read[IssuedTask](from, taskPrefix+id)
 }
 
-// IssuedTasks visits the ids of the tasks that were issued at run time, in order.
-func IssuedTasks(from store.Snapshot, visit func(id string) error) error {
-	return store.Visit(from, taskPrefix, "", func(key string, _ []byte) error { return visit(key[len(taskPrefix):]) })
-}
-
 // Principal finds an agent under a task, as work that was queued needs to. It
 // returns nil if the agent has left the configuration.
 func (f *Firewall) Principal(tx *store.Tx, agent, taskID string) (*config.Principal, error) {
