@@ -50,6 +50,7 @@ func storeSecrets(t *testing.T) map[string]string {
 	return map[string]string{
 		"database-url":     postgrestest.Database(t),
 		"checkpoint.key":   newHost(t).MustRun("audit", "keygen"),
+		"operator-token":   safe4test.OperatorToken,
 		"token-researcher": safe4test.AgentToken,
 	}
 }
@@ -80,7 +81,7 @@ func TestChartRefusesUnsafeValues(t *testing.T) {
 func TestChartReplicasShareBudgetAndKeys(t *testing.T) {
 	t.Parallel()
 	ca, secrets := newAuthority(t), storeSecrets(t)
-	secrets["ca.key"], secrets["operator-token"] = read(t, ca.path("ca.key")), safe4test.OperatorToken
+	secrets["ca.key"] = read(t, ca.path("ca.key"))
 	start := func(more ...string) (host, buyer) {
 		all := parse(t, ca.render(t, more...)+"\n---\n"+read(t, "kubernetes/agent.yaml"))
 		all = append(all, secret("safe4", "safe4", secrets), secret("agents", "researcher", map[string]string{"token": safe4test.AgentToken}))

@@ -8,7 +8,7 @@
 # The agent shares loopback too, so there is no console and no admin API here. Run the
 # console elsewhere, with the same database, checkpoint key and agents.
 #
-# The Secret safe4 has the keys database-url, checkpoint.key and token-researcher.
+# The Secret safe4 has the keys database-url, checkpoint.key, operator-token and token-researcher.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -22,6 +22,8 @@ data:
         # With a store of its own, each new pod would start with a new budget.
         store postgres {file./etc/safe4/secrets/database-url}
         checkpoint_key {file./etc/safe4/secrets/checkpoint.key}
+        # With no operator, the agent could approve the retry of an action whose outcome is unknown.
+        operator ops {file./etc/safe4/secrets/operator-token}
         agent researcher {
           token {file./etc/safe4/secrets/token-researcher}
           task q4-deck {
