@@ -14,21 +14,20 @@ const (
 	purposeMismatch = "PURCHASE_PURPOSE_MISMATCH"
 )
 
+// waysIn has the route through each of safe4's two handlers.
+var waysIn = map[string]func(*harness.Safe4, *testing.T) harness.Route{
+	"egress":   (*harness.Safe4).Egress,
+	"firewall": (*harness.Safe4).Firewall,
+}
+
 // eachWayIn runs test once for each buyer and each of safe4's two handlers, each time on a new safe4.
 func eachWayIn(t *testing.T, buyers []harness.Buyer, options string, test func(*testing.T, trip)) {
-	ways := []struct {
-		name  string
-		route func(*harness.Safe4, *testing.T) harness.Route
-	}{
-		{"egress", (*harness.Safe4).Egress},
-		{"firewall", (*harness.Safe4).Firewall},
-	}
 	for _, buyer := range buyers {
-		for _, way := range ways {
-			t.Run(buyer.Name+"/"+way.name, func(t *testing.T) {
+		for door, route := range waysIn {
+			t.Run(buyer.Name+"/"+door, func(t *testing.T) {
 				m := newMarket(t)
 				safe4 := harness.StartSafe4(t, m.Peers, harness.Config{Seller: buyer.Seller(m.Peers), Options: options})
-				test(t, trip{market: m, safe4: safe4, buyer: buyer, route: way.route(safe4, t)})
+				test(t, trip{market: m, safe4: safe4, buyer: buyer, route: route(safe4, t)})
 			})
 		}
 	}

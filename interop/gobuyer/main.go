@@ -1,8 +1,9 @@
-// Command gobuyer fetches each URL argument with the official Go x402 client.
-// It follows the contract of harness.Buyer.
+// Command gobuyer fetches each URL argument with the official Go x402 client, and calls
+// the MCP tool of one that ends in #TOOL. It follows the contract of harness.Buyer.
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,30 +11,79 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 
+	"github.com/gagliardetto/solana-go"
 	x402 "github.com/x402-foundation/x402/go/v2"
 	x402http "github.com/x402-foundation/x402/go/v2/http"
-	exact "github.com/x402-foundation/x402/go/v2/mechanisms/evm/exact/client"
-	signers "github.com/x402-foundation/x402/go/v2/signers/evm"
+	evmexact "github.com/x402-foundation/x402/go/v2/mechanisms/evm/exact/client"
+	evmupto "github.com/x402-foundation/x402/go/v2/mechanisms/evm/upto/client"
+	"github.com/x402-foundation/x402/go/v2/mechanisms/svm"
+	svmexact "github.com/x402-foundation/x402/go/v2/mechanisms/svm/exact/client"
+	svmupto "github.com/x402-foundation/x402/go/v2/mechanisms/svm/upto/client"
+	evmsigners "github.com/x402-foundation/x402/go/v2/signers/evm"
+	svmsigners "github.com/x402-foundation/x402/go/v2/signers/svm"
 )
 
+type answer struct {
+	Status  int               `json:"status"`
+	Headers map[string]string `json:"headers"`
+	Body    string            `json:"body"`
+}
+
 func main() {
-	client, err := payingClient()
-	if err != nil {
+	if err := shop(os.Args[1:]); err != nil {
 		log.Fatal(err)
-	}
-	for _, target := range os.Args[1:] {
-		if err := fetch(client, target); err != nil {
-			log.Fatal(err)
-		}
 	}
 }
 
-func payingClient() (*http.Client, error) {
-	signer, err := signers.NewClientSignerFromPrivateKey(os.Getenv("BUYER_PRIVATE_KEY"))
+func shop(targets []string) error {
+	wallet, err := newWallet()
+	if err != nil {
+		return err
+	}
+	transport, err := newTransport()
+	if err != nil {
+		return err
+	}
+	for _, target := range targets {
+		var got answer
+		client := &http.Client{Transport: transport}
+		if endpoint, tool, isTool := strings.Cut(target, "#"); isTool {
+			got, err = callTool(context.Background(), client, wallet, endpoint, tool)
+		} else {
+			got, err = fetch(x402http.WrapClient(client, x402http.NewClient(wallet)), target)
+		}
+		if err != nil {
+			return err
+		} else if err := json.NewEncoder(os.Stdout).Encode(got); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newWallet() (*x402.X402Client, error) {
+	signer, err := evmsigners.NewClientSignerFromPrivateKey(os.Getenv("BUYER_PRIVATE_KEY"))
 	if err != nil {
 		return nil, fmt.Errorf("BUYER_PRIVATE_KEY: %w", err)
 	}
+	wallet := x402.Newx402Client().
+		Register("eip155:*", evmexact.NewExactEvmScheme(signer, nil)).
+		Register("eip155:*", evmupto.NewUptoEvmScheme(signer, nil))
+	// With no node named, the SDK would use a public one.
+	if node := (&svm.ClientConfig{RPCURL: os.Getenv("SOLANA_RPC")}); node.RPCURL != "" {
+		signer, err := svmsigners.NewClientSignerFromPrivateKey(solana.NewWallet().PrivateKey.String())
+		if err != nil {
+			return nil, err
+		}
+		wallet.DisableSpendControls() // they know no asset of Solana's upto
+		wallet.Register("solana:*", svmexact.NewExactSvmScheme(signer, node)).Register("solana:*", svmupto.NewUptoSvmScheme(signer, node))
+	}
+	return wallet, nil
+}
+
+func newTransport() (*http.Transport, error) {
 	transport := &http.Transport{ForceAttemptHTTP2: true}
 	// http.ProxyFromEnvironment exempts loopback, which is where the test sellers are.
 	if setting := os.Getenv("HTTPS_PROXY"); setting != "" {
@@ -43,25 +93,19 @@ func payingClient() (*http.Client, error) {
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	wallet := x402.Newx402Client().Register("eip155:*", exact.NewExactEvmScheme(signer, nil))
-	return x402http.WrapClient(&http.Client{Transport: transport}, x402http.NewClient(wallet)), nil
+	return transport, nil
 }
 
-func fetch(client *http.Client, target string) error {
+func fetch(client *http.Client, target string) (answer, error) {
 	response, err := client.Get(target) //nolint:gosec // Fetching the caller's URL is this program's job.
 	if err != nil {
-		return err
+		return answer{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return err
-	}
-	headers := map[string]string{}
+	got := answer{response.StatusCode, map[string]string{}, string(body)}
 	for name := range response.Header {
-		headers[name] = response.Header.Get(name)
+		got.Headers[name] = response.Header.Get(name)
 	}
-	return json.NewEncoder(os.Stdout).Encode(map[string]any{
-		"status": response.StatusCode, "headers": headers, "body": string(body),
-	})
+	return got, err
 }

@@ -18,13 +18,19 @@ type Buyer struct {
 // TypeScript is the buyer on @x402/fetch, the only one set up to pay in the local chain's token.
 var TypeScript = Buyer{Name: "typescript", program: nodeBuyer("buyers/current.ts")}
 
+// These two also pay by upto and, given a node in SOLANA_RPC, on Solana. Go calls MCP tools too.
+var (
+	Go                = Buyer{Name: "go", program: goBuyer}
+	TypeScriptSchemes = Buyer{Name: "typescript", program: nodeBuyer("buyers/schemes.ts")}
+)
+
 // Buyers has one buyer for each official client.
 var Buyers = []Buyer{
 	TypeScript,
 	{Name: "typescript-v1", Legacy: true, program: nodeBuyer("buyers/legacy.ts")},
 	{Name: "python-requests", program: pythonBuyer("requests")},
 	{Name: "python-httpx", program: pythonBuyer("httpx")},
-	{Name: "go", program: goBuyer},
+	Go,
 }
 
 // Route is all that a buyer is told about how to reach a seller.

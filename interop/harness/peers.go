@@ -27,7 +27,7 @@ type Peers struct {
 	Price        int64            // of every product, in atomic units
 	Chains       map[string]Chain // by network
 
-	caFile string
+	caFile, leafFile, leafKeyFile string
 }
 
 // Chain is an Anvil chain and its six-decimal EIP-3009 token.
@@ -83,7 +83,7 @@ func startPeers(program []string) (*Peers, error) {
 		_ = stdin.Close()
 		_ = cmd.Wait()
 	}
-	peers := &Peers{caFile: files.ca}
+	peers := &Peers{caFile: files.ca, leafFile: files.leaf, leafKeyFile: files.leafKey}
 	if err := json.NewDecoder(stdout).Decode(peers); err != nil {
 		return nil, fmt.Errorf("the peers did not start: %w", err)
 	}
