@@ -4,6 +4,7 @@ import (
 	"context"
 	stdjson "encoding/json"
 	"errors"
+	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,15 +36,27 @@ var failureSchema = &jsonschema.Schema{
 	},
 }
 
-func callTool(ctx context.Context, door *api.Server, op *api.Operation, request *sdk.CallToolRequest) *sdk.CallToolResult {
-	arguments, err := api.ParseArguments(request.Params.Arguments)
+// toolCall is a tools/call, however it came.
+type toolCall struct {
+	header             http.Header
+	arguments, payment []byte
+	confirm            func(question string) error
+}
+
+func callThroughSDK(request *sdk.CallToolRequest) toolCall {
+	call := toolCall{header: request.Extra.Header, arguments: request.Params.Arguments, confirm: confirmer(request)}
+	if payment := request.Params.Meta[metaPayment]; payment != nil {
+		call.payment, _ = json.Marshal(payment) // it was JSON a moment ago
+	}
+	return call
+}
+
+func (c toolCall) run(ctx context.Context, door *api.Server, op *api.Operation) *sdk.CallToolResult {
+	arguments, err := api.ParseArguments(c.arguments)
 	if err != nil {
 		return failure(err)
 	}
-	call := &api.Call{Door: api.DoorMCP, Header: request.Extra.Header, Arguments: arguments, Confirm: confirmer(request)}
-	if payment := request.Params.Meta[metaPayment]; payment != nil {
-		call.Payment, _ = json.Marshal(payment) // it was JSON a moment ago
-	}
+	call := &api.Call{Door: api.DoorMCP, Header: c.header, Arguments: arguments, Payment: c.payment, Confirm: c.confirm}
 	value, err := door.Run(ctx, op, call)
 	if open, ok := errors.AsType[openQuestion](err); ok {
 		return open.ask()

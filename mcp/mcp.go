@@ -3,13 +3,16 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/safe4-proxy/safe4/internal/api"
+	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
 func newServer(instructions string) *sdk.Server {
@@ -23,24 +26,31 @@ func newServer(instructions string) *sdk.Server {
 // Handler serves the tools over Streamable HTTP. It keeps no session, so any
 // replica can answer any request.
 func Handler(door *api.Server) http.Handler {
-	server := newServer(api.Overview)
+	server, plain := newServer(api.Overview), plainCalls{door, map[string]*api.Operation{}}
 	for _, op := range door.Operations() {
 		if op.Tool != "" {
+			plain.tools[op.Tool] = op
 			server.AddTool(describe(op), func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return callTool(ctx, door, op, request), nil
+				return callThroughSDK(request).run(ctx, door, op), nil
 			})
 		}
 	}
 	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: api.MaxBodyBytes,
+		Stateless: true, JSONResponse: true,
 		// That would refuse all that comes through a reverse proxy. The routes check Origin.
 		DisableLocalhostProtection: true,
 	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return reply.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		body, err := api.ReadBody(w, r)
+		if err != nil || plain.answer(w, r, body) {
+			return err
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		// Answers are always JSON, and clients written by hand seldom say all that the SDK wants.
 		r.Header.Set("Accept", "application/json, text/event-stream")
 		r.Header.Set("Content-Type", "application/json")
 		streamable.ServeHTTP(w, r)
+		return nil
 	})
 }
 

@@ -103,6 +103,28 @@ func TestFailureIsAResultThatTheModelCanRead(t *testing.T) {
 	}
 }
 
+func TestPlainCallIsAnsweredAsTheSDKWould(t *testing.T) {
+	t.Parallel()
+	d := apitest.Priced(t)
+	_, value := x402test.NewWallet().Pay(apitest.Fee)
+	payment, _ := base64.StdEncoding.DecodeString(value)
+	for _, token := range []string{"", apitest.Bound} {
+		for _, params := range []object{{"name": "safe4_price"}, {"name": "safe4_budget", "arguments": nil}, {"name": "safe4_budget", "arguments": 5}, authorize(nil)} {
+			for _, meta := range []object{{}, {"x402/payment": nil}, {"x402/payment": json.RawMessage(payment), "progressToken": 1}} {
+				var answers [2]object
+				for i := range answers {
+					params["_meta"] = meta
+					d.Send("POST", "/mcp", token, message("tools/call", params), "Idempotency-Key", "k").Expect(http.StatusOK, "").Read(&answers[i])
+					meta["only-the-sdk-reads-this"] = true
+				}
+				if !reflect.DeepEqual(answers[0], answers[1]) {
+					t.Errorf("%v:\n%v\nand the SDK:\n%v", params, answers[0], answers[1])
+				}
+			}
+		}
+	}
+}
+
 func TestBothDoorsShareOneBudgetAndOneKey(t *testing.T) {
 	t.Parallel()
 	d := apitest.Free(t)

@@ -79,8 +79,12 @@ func AddCredit(tx *store.Tx, account Account, counterparty string, now time.Time
 		return err
 	}
 	tx.Save(queue.key(held.Next), Credit{Amount: amount, At: now.UnixMilli()})
-	held.Next++
-	return queue.trim(tx, held, now)
+	// One trim can drop more than is added between two.
+	if held.Next++; held.Next%(creditReach/2) == 0 {
+		return queue.trim(tx, held, now)
+	}
+	tx.Save(string(queue), held)
+	return nil
 }
 
 // FindCredit returns the credit that suits a payment best, under any name of
