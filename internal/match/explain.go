@@ -19,7 +19,7 @@ const (
 	explainURL     = "The URL names something that the task does not account for."
 	explainRequest = "The request asks for something that the task does not account for."
 	explainBusy    = "The matcher had no time for this purchase: try again."
-	explainBroken  = "The model failed on this purchase."
+	explainBroken  = "The matcher failed on this purchase: see the log."
 	explainPurpose = "The agent's stated purpose is not part of the task."
 )
 

@@ -3,10 +3,7 @@ package match
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -19,12 +16,13 @@ import (
 )
 
 const (
-	// A reading takes about 4 KB for each word and 20 KB for each part.
+	// A reading takes about 3 KB for each word and 20 KB for each part.
 	cachedTasks     = 64
-	cachedPurchases = 128
+	cachedPurchases = 64
 
-	maxTaskTokens     = 1024
-	maxPurchaseTokens = 512
+	maxTaskTokens = 1024
+	// maxPurchaseTokens is what the encoder is sure to read to the end.
+	maxPurchaseTokens = encoder.MaxTokens - 2
 	// maxStrayBytes bounds what is encoded of each of the agent's texts.
 	maxStrayBytes = 120
 	// maxWait is how long a new text waits for the encoder.
@@ -44,7 +42,6 @@ var errTooLong = errors.New("too many tokens")
 type meaningScorer struct {
 	encoder   *encoder.Encoder
 	model     *semantic.Model
-	log       *slog.Logger
 	turns     *turns
 	tasks     *lru.Cache[[2]string, *semantic.Task]
 	purchases *lru.Cache[string, *semantic.Purchase]
@@ -73,15 +70,7 @@ func (m *meaningScorer) name() string { return "all-MiniLM-L6-v2/" + m.model.Ver
 func (m *meaningScorer) score(ctx context.Context, w *wording) (s scored, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	err = m.turns.take(ctx, w.task, func() (err error) {
-		// Reading a mapped file that someone has since cut short is a fault.
-		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("%v", cause)
-				m.log.Error("the model failed; if its files were changed, restart", "error", err)
-			}
-		}()
+	err = m.turns.take(ctx, w.task, func() error {
 		if m.encoder.Tokens(w.task) > maxTaskTokens || m.encoder.Tokens(lexical.Clean(w.subject)) > maxPurchaseTokens {
 			return errTooLong
 		}

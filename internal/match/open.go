@@ -10,6 +10,8 @@ import (
 	"github.com/safe4-proxy/safe4/internal/match/hub"
 )
 
+var noLog = slog.New(slog.DiscardHandler)
+
 // Open returns the matcher that the config asks for, and downloads the model if
 // it must. If that fails, it logs why and returns the word-level scorer; only a
 // mistake in the config, or a broken folder that it names, is an error.
@@ -17,7 +19,7 @@ func Open(ctx context.Context, c Config) (Matcher, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Logger = cmp.Or(c.Logger, noLog)
 	s, err := c.openScorer(ctx)
 	if err != nil {
 		return nil, err
@@ -28,7 +30,7 @@ func Open(ctx context.Context, c Config) (Matcher, error) {
 			return nil, err
 		}
 	}
-	return newPipeline(s, r), nil
+	return newPipeline(s, r, c.Logger), nil
 }
 
 func (c Config) openScorer(ctx context.Context) (scorer, error) {
@@ -79,7 +81,5 @@ func (c Config) load(dir string, prepare func() error) (scorer, error) {
 		}
 		loaded.scorers[dir] = s
 	}
-	own := *loaded.scorers[dir]
-	own.log = c.Logger
-	return &own, nil
+	return loaded.scorers[dir], nil
 }

@@ -3,6 +3,8 @@ package match
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"runtime/debug"
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -34,13 +36,14 @@ type pipeline struct {
 	scorer scorer
 	// referee is nil without a judge.
 	referee *referee
+	log     *slog.Logger
 	name    string
 	answers *lru.Cache[digest, decision.Match]
 	pending singleflight.Group
 }
 
-func newPipeline(s scorer, r *referee) *pipeline {
-	p := &pipeline{scorer: s, referee: r, name: s.name(), answers: newLRU[digest, decision.Match](cachedAnswers)}
+func newPipeline(s scorer, r *referee, log *slog.Logger) *pipeline {
+	p := &pipeline{scorer: s, referee: r, log: log, name: s.name(), answers: newLRU[digest, decision.Match](cachedAnswers)}
 	if r != nil {
 		p.name += "+" + r.name()
 	}
@@ -67,7 +70,7 @@ func (p *pipeline) Match(ctx context.Context, in Input) decision.Match {
 // own deadlines, so that the first asker's leaving does not fail the others.
 func (p *pipeline) matchNew(ctx context.Context, q question, key digest) decision.Match {
 	done := p.pending.DoChan(string(key[:]), func() (any, error) {
-		answer, final := p.decide(context.WithoutCancel(ctx), newWording(q))
+		answer, final := p.decide(context.WithoutCancel(ctx), q)
 		answer.Matcher = p.name
 		if final {
 			p.answers.Add(key, answer)
@@ -84,18 +87,26 @@ func (p *pipeline) matchNew(ctx context.Context, q question, key digest) decisio
 }
 
 // decide also tells whether the answer is final, or could change on another try.
-func (p *pipeline) decide(ctx context.Context, w *wording) (answer decision.Match, final bool) {
+func (p *pipeline) decide(ctx context.Context, q question) (answer decision.Match, final bool) {
+	// A panic on this goroutine would end the process, and reading a mapped file
+	// that someone has since cut short is one.
+	debug.SetPanicOnFault(true)
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.log.Error("the task matcher failed; if the model's files were changed, restart", "error", cause)
+			answer, final = decision.Match{Outcome: decision.Ask, Score: unsureScore, Explanation: explainBroken}, false
+		}
+	}()
+	w := newWording(q)
 	if w.subject == "" {
 		return w.refuse(decision.Ask, unsureScore, explainNothing), true
 	}
 	s, err := p.scorer.score(ctx, w)
 	switch {
-	case errors.Is(err, errBusy):
-		return w.refuse(decision.Ask, unsureScore, explainBusy), false
 	case errors.Is(err, errTooLong):
 		return w.refuse(decision.Ask, 0, explainCut), true
 	case err != nil:
-		return w.refuse(decision.Ask, unsureScore, explainBroken), false
+		return w.refuse(decision.Ask, unsureScore, explainBusy), false
 	}
 	answer, final = s.Match, true
 	if answer.Outcome != decision.Pass && w.searchesForTask() && len(w.alarming(w.unaccounted)) == 0 {

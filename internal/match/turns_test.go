@@ -34,7 +34,7 @@ func (s *slowScorer) score(ctx context.Context, w *wording) (result scored, err 
 func TestFloodStallsNoOtherPayment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := &slowScorer{turns: newTurns(1)}
-		m, ctx := newPipeline(slow, nil), t.Context()
+		m, ctx := newPipeline(slow, nil, noLog), t.Context()
 		flooding := func(i int) Input { return forDeck(Input{Purchase: fmt.Sprint("Market data ", i)}) }
 		m.Match(ctx, flooding(-1))
 		var flood sync.WaitGroup
@@ -66,7 +66,7 @@ func TestFloodStallsNoOtherPayment(t *testing.T) {
 func TestEqualQuestionsShareOneScoringThatOutlivesTheFirstAsker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := &slowScorer{turns: newTurns(1)}
-		m, in := newPipeline(slow, nil), forDeck(Input{Purchase: "Market data"})
+		m, in := newPipeline(slow, nil, noLog), forDeck(Input{Purchase: "Market data"})
 		gone, cancel := context.WithCancel(t.Context())
 		cancel()
 		if got := m.Match(gone, in); got.Outcome != decision.Ask {
@@ -83,7 +83,7 @@ func TestEqualQuestionsShareOneScoringThatOutlivesTheFirstAsker(t *testing.T) {
 }
 
 func TestAnswersKeptAreBounded(t *testing.T) {
-	m := newPipeline(wordScorer{}, nil)
+	m := newPipeline(wordScorer{}, nil, noLog)
 	for i := range cachedAnswers + 10 {
 		m.Match(t.Context(), Input{Purchase: fmt.Sprint(i)})
 	}

@@ -9,7 +9,7 @@ import (
 
 // Words returns the word-level scorer alone. It allows a purchase only when the
 // task and its categories hold every word that says what is bought.
-func Words() Matcher { return newPipeline(wordScorer{}, nil) }
+func Words() Matcher { return newPipeline(wordScorer{}, nil, noLog) }
 
 type wordScorer struct{}
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -76,7 +77,15 @@ func (f File) download(ctx context.Context, address, dir string, progress io.Wri
 // store gives a file its name only once it is whole and checked. A running
 // server that has the old one mapped keeps it, and two pulls can overlap.
 func (f File) store(dir string, content io.Reader) error {
-	partial, err := os.CreateTemp(dir, f.Name+".*.partial")
+	pattern := f.Name + ".*.partial"
+	abandoned, _ := fs.Glob(os.DirFS(dir), pattern)
+	for _, name := range abandoned {
+		// A pull that is still running would have written to its file by now.
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > 2*stallTimeout {
+			_ = os.Remove(filepath.Join(dir, name))
+		}
+	}
+	partial, err := os.CreateTemp(dir, pattern)
 	if err != nil {
 		return err
 	}

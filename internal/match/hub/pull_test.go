@@ -2,6 +2,7 @@ package hub
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -53,7 +54,14 @@ func TestPullFetchesThePinnedRevisionOnceAndRepairsDamage(t *testing.T) {
 	if small.Present(dir) != nil || small.Verify(dir) == nil {
 		t.Error("only Verify can see damage that keeps the size")
 	}
+	abandoned := filepath.Join(dir, "weights.1.partial")
+	if err := errors.Join(os.WriteFile(abandoned, nil, 0o600), os.Chtimes(abandoned, time.Time{}, time.Unix(1, 0))); err != nil {
+		t.Fatal(err)
+	}
 	pull(2)
+	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("files: %v", left)
+	}
 }
 
 func TestFailedPullNamesTheCauseAndLeavesNothing(t *testing.T) {
