@@ -28,7 +28,9 @@ func (c Call) IsToolCall() bool { return c.Method == methodToolCall }
 // MayGetChallenge is a quick test that is true of MCP tool calls and of A2A requests, whose
 // challenges come inside an ordinary answer. Missing one only defers the decision to the payment.
 func MayGetChallenge(body []byte) bool {
-	return bytes.Contains(body, []byte(`/call"`)) || bytes.Contains(body, []byte(`messageId"`)) || bytes.Contains(body, []byte(`tasks/get"`))
+	// A search is quick when its first letter is rare.
+	has := func(word string) bool { return bytes.Contains(body, []byte(word)) }
+	return has(`jsonrpc"`) && (has(`/call"`) || has(`tasks/get"`)) || has(`Id"`) && has(`messageId"`) && has(`parts"`)
 }
 
 // CountMessages counts the JSON-RPC messages in a body, readable or not.
@@ -82,12 +84,9 @@ func readCall(message rawjson.Value) (*Call, error) {
 		if arguments := params.get("arguments"); arguments.Kind() != 0 {
 			subject = arguments.Raw
 		}
-		// A server that is no MCP server may read any other member, so those count too.
-		if rest := slices.Concat(root.without("jsonrpc", "id", "method", "params"), params.without("name", "arguments", "_meta")); rest != nil {
-			subject = rawjson.Array(append([][]byte{subject}, rest...))
-		}
+		subject = withStrays(subject, root, params.without("name", "arguments", "_meta"))
 	case parts.Kind() == '[':
-		subject = parts.Raw
+		subject = withStrays(parts.Raw, root, params.without("message", "configuration"))
 	case params.members != nil:
 		subject = rawjson.Array(slices.Concat(root.without("jsonrpc", "id", "params"), params.without("_meta")))
 	default:
@@ -101,6 +100,14 @@ func readCall(message rawjson.Value) (*Call, error) {
 		return nil, root.err
 	}
 	return call, nil
+}
+
+// withStrays adds the members that the protocol does not know, which a server of another kind may read.
+func withStrays(subject []byte, root object, inParams [][]byte) []byte {
+	if strays := append(root.without("jsonrpc", "id", "method", "params"), inParams...); strays != nil {
+		return rawjson.Array(append([][]byte{subject}, strays...))
+	}
+	return subject
 }
 
 // without lists an object's other members, sorted, each as an object of its own.

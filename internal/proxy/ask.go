@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"path"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/firewall"
@@ -26,14 +27,16 @@ var errCannotAsk = decision.Refuse(decision.TermsMismatch,
 func (x *exchange) Remembered() *x402.Challenge {
 	if x.content.found.Place == x402.PlaceA2A {
 		return x.challengeOfTask().challenge
-	} else if seen := x.challenges.find(x.request.Key()); seen.challenge != nil {
-		return seen.challenge
+	} else if x.content.call() != nil {
+		if seen := x.challenges.find(callKey(&x.request)); seen.challenge != nil {
+			return seen.challenge
+		}
 	}
 	return x.challenges.find(x.bodyKey()).challenge
 }
 
 func (x *exchange) challengeOfTask() seenChallenge {
-	if x.content.found.TaskID == "" {
+	if found := &x.content.found; found.TaskID == "" || found.Call != nil && found.Call.IsToolCall() {
 		return seenChallenge{}
 	}
 	return x.challenges.find(x.taskKey(x.content.found.TaskID))
@@ -43,7 +46,7 @@ func (x *exchange) challengeOfTask() seenChallenge {
 func (x *exchange) Ask() (*x402.Challenge, error) {
 	found, call := &x.content.found, x.content.call()
 	switch {
-	case found.Place == x402.PlaceFacilitator && call == nil:
+	case x.goesToFacilitator():
 		return nil, firewall.ErrNoSeller
 	case found.Place == x402.PlaceA2A || x.session() != nil || found.Call != nil && x402.CountMessages(x.content.text) > 1:
 		// Without its payment, such a request would move a task on, be answered elsewhere, or make other calls twice.
@@ -65,20 +68,31 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	if renamed && response.StatusCode == http.StatusAccepted {
 		err = errCannotAsk // the answer goes to a session's stream that began before a reload
 	} else if call != nil && response.StatusCode != http.StatusPaymentRequired {
-		key = x.request.Key()
+		key = callKey(&x.request)
 		challenge, err = awaitChallenge(response)
 	}
 	if err == nil && challenge == nil {
-		if dropRails(response); renamed {
-			restoreID(response, ownID, call.ID)
+		var refused *http.Response
+		if refused, err = x.screenRails(response); refused != nil {
+			err = noChallenge{refused}
+		} else if err == nil {
+			if renamed {
+				restoreID(response, ownID, call.ID)
+			}
+			return nil, noChallenge{response}
 		}
-		return nil, noChallenge{response}
 	}
 	_ = response.Body.Close()
 	if err == nil {
 		x.challenges.remember(key, seenChallenge{challenge: challenge})
 	}
 	return challenge, err
+}
+
+// goesToFacilitator is strict, since an agent could dress a purchase up as one that has no seller to ask.
+func (x *exchange) goesToFacilitator() bool {
+	step := path.Base(x.out.URL.Path)
+	return x.content.found.Place == x402.PlaceFacilitator && x.content.call() == nil && !x.paysOutsideBody && (step == "verify" || step == "settle")
 }
 
 // withoutPayment copies the request, less every copy of its payment.

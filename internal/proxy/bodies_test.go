@@ -280,7 +280,7 @@ func TestPaymentToAFacilitatorNeedsTheOperatorsWord(t *testing.T) {
 	p := sign(report)
 	body := `{"x402Version":2,"paymentPayload":` + p.json + `,"paymentRequirements":{}}`
 	s := newShop(t, nil, nil)
-	if refused := s.post(body).expect(403, "PAYMENT_UNSUPPORTED"); !strings.Contains(refused.body, "service entry") || s.arrivals() != nil {
+	if refused := s.do(s.request("POST", "/settle", strings.NewReader(body))).expect(403, "PAYMENT_UNSUPPORTED"); !strings.Contains(refused.body, "service entry") || s.arrivals() != nil {
 		t.Errorf("got %s", refused.body)
 	}
 	s = newShop(t, &config.Service{Description: "Weather reports"}, nil)
@@ -290,6 +290,9 @@ func TestPaymentToAFacilitatorNeedsTheOperatorsWord(t *testing.T) {
 	if s.expectSpent("0.01"); len(s.arrivals()) != 2 {
 		t.Error("the facilitator was asked for terms")
 	}
+	s = newShop(t, &config.Service{Description: "Weather reports"}, sellAnyhow(giftCard))
+	s.do(s.request("POST", "/gift", strings.NewReader(body))).expect(403, offTask)
+	s.do(s.request("POST", "/gift/verify", strings.NewReader(body), "Payment-Signature", p.header)).expect(403, offTask)
 }
 
 func TestHumanIsShownAHeldRequestWithoutItsPayment(t *testing.T) {

@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/x402"
 )
 
@@ -116,13 +118,19 @@ func (s seenChallenge) size() int { return s.challenge.Size() + len(s.bodyStart)
 // JSON-RPC is trusted to ignore a call's id, as the request's own Key does.
 func (x *exchange) bodyKey() string {
 	if x.content.call() == nil {
-		return x.request.Key()
+		return "body " + x.request.Key()
 	}
-	return x.request.Key() + " " + x.content.digest()
+	return "body " + x.request.Key() + " " + x.content.digest()
 }
 
-// taskKey names an A2A task, whose messages may go to several paths.
-func (x *exchange) taskKey(id string) string { return x.Agent.Name + " task " + x.Host + " " + id }
+// callKey names a call whose challenge came in a JSON-RPC answer.
+func callKey(request *firewall.Request) string { return "call " + request.Key() }
+
+// taskKey names an A2A task at one URL, so that its challenge vouches for nothing else that the host sells.
+func (x *exchange) taskKey(id string) string {
+	target := strings.Replace(x.request.Target, "/message:stream", "/message:send", 1)
+	return "task " + x.Agent.Name + " " + x.Host + target + " " + id
+}
 
 func newChallengeMemory() *challengeMemory {
 	memory := &challengeMemory{}

@@ -95,7 +95,7 @@ func decoder(codings []string, content io.Reader) (io.Reader, error) {
 		case "deflate":
 			content, err = zlib.NewReader(content)
 		case "br":
-			content = brotli.NewReader(content)
+			content = brotliReader{brotli.NewReader(content)}
 		case "zstd":
 			// With a concurrency of one it starts no goroutine, and needs no Close.
 			content, err = zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
@@ -107,4 +107,16 @@ func decoder(codings []string, content io.Reader) (io.Reader, error) {
 		}
 	}
 	return content, nil
+}
+
+// brotliReader ends where the stream does, as zlib's reader does. The library
+// reports excess input there even for some whole streams, if they arrive in small pieces.
+type brotliReader struct{ *brotli.Reader }
+
+func (r brotliReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err.Error() == "brotli: excessive input" {
+		err = io.EOF
+	}
+	return n, err
 }

@@ -67,6 +67,8 @@ type exchange struct {
 	access  config.Access
 	// unpaidQuery is the URL's query without any payment.
 	unpaidQuery string
+	// paysOutsideBody is set for a payment in a header or the query.
+	paysOutsideBody bool
 	// rails lists the other ways to pay that the request uses.
 	rails []string
 }
@@ -131,9 +133,9 @@ func (x *exchange) findPayment() (*x402.Payment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if x.content == nil {
+	if x.paysOutsideBody = inHeader != nil || inQuery != nil; x.content == nil {
 		x.content = &content{}
-		x.content.err = x.readContent(inHeader != nil || inQuery != nil || x.gated())
+		x.content.err = x.readContent(x.paysOutsideBody || x.gated())
 	}
 	if x.content.err != nil {
 		return nil, x.content.err

@@ -316,6 +316,7 @@ func TestA2APaymentIsTiedToItsTask(t *testing.T) {
 	if refused := s.post(paid("t2")).expect(200, "TERMS_MISMATCH"); !strings.Contains(refused.body, `"error":{`) {
 		t.Errorf("got %s", refused.body)
 	}
+	s.do(s.request("POST", "/gift", strings.NewReader(paid("t1")), "Payment-Signature", p.header)).expect(200, "TERMS_MISMATCH")
 	s.post(paid("t1")).expect(200, allowed)
 	if seen := s.matched[len(s.matched)-1]; len(s.arrivals()) != 2 || seen.Body != `[{"text":"Oslo"}]` || s.lastEntry("outcome").Transaction != transaction {
 		t.Errorf("the matcher saw %+v, and the outcome is %s", seen, s.lastEntry("outcome").line)

@@ -100,7 +100,7 @@ func (x *exchange) rememberMessage(request *firewall.Request, message *x402.Mess
 	if message.TaskID != "" {
 		x.challenges.remember(x.taskKey(message.TaskID), seenChallenge{challenge: message.Challenge, bodySHA256: request.BodySHA256, bodyStart: request.BodyStart})
 	} else if answersCall {
-		x.challenges.remember(request.Key(), seenChallenge{challenge: message.Challenge})
+		x.challenges.remember(callKey(request), seenChallenge{challenge: message.Challenge})
 	}
 }
 
