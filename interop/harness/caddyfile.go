@@ -10,12 +10,16 @@ import (
 // Agent is the one agent in every configuration.
 const Agent = "researcher"
 
+const operatorToken = "token-of-the-operator" //nolint:gosec // It guards only a test's own server.
+
 // Config says how one safe4 differs from the others.
 type Config struct {
 	// Seller is the origin that the routes lead to. All that it sells is in the category market-data.
 	Seller string
 	// Options are more lines for the safe4 block.
 	Options string
+	// Sites follows the standard sites.
+	Sites string
 }
 
 const caddyfileFormat = `{
@@ -23,6 +27,7 @@ const caddyfileFormat = `{
 	safe4 {
 		data %[1]q
 		model off
+		operator ops ` + operatorToken + `
 		allow_private 127.0.0.0/8
 		service %[2]s {
 			category market-data
@@ -50,11 +55,16 @@ const caddyfileFormat = `{
 		header_up Host {upstream_hostport}
 	}
 }
+
+:%[7]d {
+	bind 127.0.0.1
+	safe4_console
+}
 `
 
-func (c Config) caddyfile(dataDir string, egressPort, firewallPort int) string {
+func (c Config) caddyfile(dataDir string, egressPort, firewallPort, consolePort int) string {
 	sellerHost := strings.TrimPrefix(c.Seller, "https://")
-	return fmt.Sprintf(caddyfileFormat, dataDir, sellerHost, Agent, c.Options, egressPort, firewallPort)
+	return fmt.Sprintf(caddyfileFormat, dataDir, sellerHost, Agent, c.Options, egressPort, firewallPort, consolePort) + c.Sites
 }
 
 // freePorts holds each port until it has them all, so that they differ.

@@ -31,7 +31,7 @@ func StartSafe4(t *testing.T, peers *Peers, config Config) *Safe4 {
 	t.Helper()
 	binary, err := safe4Binary()
 	check(t, err)
-	home, ports := t.TempDir(), freePorts(t, 2)
+	home, ports := t.TempDir(), freePorts(t, 3)
 	s := &Safe4{
 		DataDir: filepath.Join(home, "data"),
 		Binary:  binary,
@@ -41,12 +41,14 @@ func StartSafe4(t *testing.T, peers *Peers, config Config) *Safe4 {
 			"XDG_CONFIG_HOME=" + filepath.Join(home, "config"),
 			"XDG_DATA_HOME=" + filepath.Join(home, "share"),
 			"XDG_CACHE_HOME=" + filepath.Join(home, "cache"),
+			fmt.Sprintf("SAFE4_CONSOLE_URL=http://127.0.0.1:%d", ports[2]),
+			"SAFE4_OPERATOR_TOKEN=" + operatorToken,
 		},
 		seller:       config.Seller,
 		firewallPort: ports[1],
 	}
 	caddyfile := filepath.Join(home, "Caddyfile")
-	check(t, os.WriteFile(caddyfile, []byte(config.caddyfile(s.DataDir, ports[0], ports[1])), 0o600))
+	check(t, os.WriteFile(caddyfile, []byte(config.caddyfile(s.DataDir, ports[0], ports[1], ports[2])), 0o600))
 	s.serve(t, s.command("run", "--config", caddyfile, "--adapter", "caddyfile"))
 	return s
 }
