@@ -59,7 +59,7 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	if renamed { // MCP forbids using an id twice in a session
 		setBody(unpaid, x402.WithCallID(x.content.text, ownID))
 	}
-	response, err := x.send(unpaid)
+	response, err := x.send(unpaid) //nolint:bodyclose // closed below, or returned in a noChallenge
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	}
 	if err == nil && challenge == nil {
 		var refused *http.Response
-		if refused, err = x.screenRails(response); refused != nil {
+		if refused, err = x.screenRails(response); refused != nil { //nolint:bodyclose // returned in a noChallenge
 			err = noChallenge{refused}
 		} else if err == nil {
 			if renamed {

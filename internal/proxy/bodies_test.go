@@ -243,9 +243,7 @@ func TestSellerMaySpeakFirstAndThenInTurns(t *testing.T) {
 	})
 	body, toSeller := io.Pipe()
 	defer toSeller.Close()
-	response := must(s.RoundTrip(s.request("POST", "/", body)))
-	defer response.Body.Close()
-	fromSeller, p := bufio.NewReader(response.Body), sign(report)
+	fromSeller, p := s.open(s.request("POST", "/", body)), sign(report)
 	for _, turn := range [][2]string{{"hello\n", `{"a":1}` + "\n"}, {`{"a":1}` + "\n", p.json + "\n"}} {
 		if got := must(fromSeller.ReadString('\n')); got != turn[0] {
 			t.Fatalf("the seller said %q", got)
@@ -322,7 +320,7 @@ func BenchmarkUnpaidPost(b *testing.B) {
 			})
 			b.ReportAllocs()
 			for b.Loop() {
-				check(must(s.RoundTrip(s.request("POST", "/", strings.NewReader(body)))).Body.Close())
+				s.post(body)
 			}
 		})
 	}

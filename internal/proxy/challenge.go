@@ -36,11 +36,12 @@ func (x *exchange) screen(response *http.Response) (kept *http.Response, err err
 		x.challenges.remember(x.bodyKey(), seenChallenge{challenge: challenge})
 	}
 	keep, refused, err := x.firewall.Screen(x.ctx, &x.request, challenge)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if refused != nil {
+	case refused != nil:
 		return x.refusal(refused), nil
-	} else if !slices.Contains(keep, false) {
+	case !slices.Contains(keep, false):
 		return response, nil
 	}
 	if text, err = x402.KeepOffers(response.Header, text, keep); err != nil {

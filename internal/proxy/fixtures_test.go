@@ -153,34 +153,34 @@ func TestChannelIsCountedByItsDeposit(t *testing.T) {
 	s.expectSpent("0.10")
 }
 
-func TestVoucherOutlivesTheDayOfItsDeposit(t *testing.T) {
+// fundedChannel has paid a deposit of $0.10, and returns the voucher that comes next.
+func fundedChannel(t *testing.T) (*stand, *fixture) {
 	f := loadFixture("v2-batch-deposit")
 	s := replay(t, &f)
 	f.pay(s).expect(200, allowed)
-	s.setTime(s.time().Add(48 * time.Hour))
 	f = loadFixture("v2-batch-voucher")
-	f.pay(s).expect(200, allowed)
+	return s, &f
+}
+
+func TestVoucherOutlivesTheDayOfItsDeposit(t *testing.T) {
+	s, voucher := fundedChannel(t)
+	s.setTime(s.time().Add(48 * time.Hour))
+	voucher.pay(s).expect(200, allowed)
 	s.expectSpent("0")
 }
 
 func TestVoucherBeyondTheTasksDepositsIsCounted(t *testing.T) {
-	f := loadFixture("v2-batch-deposit")
-	s := replay(t, &f)
-	f.pay(s).expect(200, allowed)
+	s, voucher := fundedChannel(t)
 	task := s.firewall.Policy.Agents["agent"].Rules.Task
 	task.ID, task.Budget = "another", new(decision.MustMoney("0.01"))
-	f = loadFixture("v2-batch-voucher")
-	f.pay(s).expect(403, "TASK_BUDGET_EXCEEDED")
+	voucher.pay(s).expect(403, "TASK_BUDGET_EXCEEDED")
 	task.Budget = nil
-	f.pay(s).expect(200, allowed)
+	voucher.pay(s).expect(200, allowed)
 	s.expectSpent("0.12")
 }
 
 func TestFundedVoucherMustStillServeTheTask(t *testing.T) {
-	f := loadFixture("v2-batch-deposit")
-	s := replay(t, &f)
-	f.pay(s).expect(200, allowed)
-	f = loadFixture("v2-batch-voucher")
-	f.Request.Method, f.Request.Body = "POST", giftCard.Description
-	f.pay(s).expect(403, offTask)
+	s, voucher := fundedChannel(t)
+	voucher.Request.Method, voucher.Request.Body = "POST", giftCard.Description
+	voucher.pay(s).expect(403, offTask)
 }

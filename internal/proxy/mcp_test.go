@@ -1,7 +1,6 @@
 package proxy_test
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -236,9 +235,7 @@ func TestEventsOfAPaidCallAreNotDelayed(t *testing.T) {
 		w.(http.Flusher).Flush()
 		receive(t, seen)
 	}))
-	response := must(s.RoundTrip(s.request("POST", "/", strings.NewReader(sign(report).call(1)))))
-	defer response.Body.Close()
-	events := bufio.NewReader(response.Body)
+	events := s.open(s.request("POST", "/", strings.NewReader(sign(report).call(1))))
 	for outcomes, want := range []string{"progress", "result"} {
 		if event := must(events.ReadString('\n')) + must(events.ReadString('\n')); !strings.Contains(event, want) || len(s.entries("outcome")) != outcomes {
 			t.Errorf("after %q the outcomes are %v", event, s.entries("outcome"))

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -143,6 +144,17 @@ type result struct {
 	status int
 	header http.Header
 	body   string
+}
+
+// open returns an answer's body as it arrives.
+func (s *stand) open(request *http.Request) *bufio.Reader {
+	s.Helper()
+	response, err := s.RoundTrip(request)
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Cleanup(func() { _ = response.Body.Close() })
+	return bufio.NewReader(response.Body)
 }
 
 func (s *stand) do(request *http.Request) result {
