@@ -37,6 +37,8 @@ func Handler(door *api.Server) http.Handler {
 	}
 	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true,
+		// A decision must not count as delivered to a buyer that has hung up.
+		PropagateRequestCancellation: true,
 		// That would refuse all that comes through a reverse proxy. The routes check Origin.
 		DisableLocalhostProtection: true,
 	})

@@ -112,10 +112,11 @@ func TestPlainCallIsAnsweredAsTheSDKWould(t *testing.T) {
 		for _, params := range []object{{"name": "safe4_price"}, {"name": "safe4_budget", "arguments": nil}, {"name": "safe4_budget", "arguments": 5}, authorize(nil)} {
 			for _, meta := range []object{{}, {"x402/payment": nil}, {"x402/payment": json.RawMessage(payment), "progressToken": 1}} {
 				var answers [2]object
+				params["_meta"] = meta
+				delete(params, "only-the-sdk-takes-this")
 				for i := range answers {
-					params["_meta"] = meta
 					d.Send("POST", "/mcp", token, message("tools/call", params), "Idempotency-Key", "k").Expect(http.StatusOK, "").Read(&answers[i])
-					meta["only-the-sdk-reads-this"] = true
+					params["only-the-sdk-takes-this"] = true
 				}
 				if !reflect.DeepEqual(answers[0], answers[1]) {
 					t.Errorf("%v:\n%v\nand the SDK:\n%v", params, answers[0], answers[1])

@@ -27,12 +27,9 @@ type plainRequest struct {
 	ID      jsontext.Value `json:"id"`
 	Method  string         `json:"method"`
 	Params  struct {
-		Name      string         `json:"name"`
-		Arguments jsontext.Value `json:"arguments"`
-		Meta      struct {
-			Payment       *jsontext.Value `json:"x402/payment"`
-			ProgressToken jsontext.Value  `json:"progressToken"`
-		} `json:"_meta"`
+		Name      string                    `json:"name"`
+		Arguments jsontext.Value            `json:"arguments"`
+		Meta      map[string]jsontext.Value `json:"_meta"`
 	} `json:"params"`
 }
 
@@ -60,12 +57,13 @@ func (p plainCalls) answer(w http.ResponseWriter, r *http.Request, body []byte) 
 		return false
 	}
 	op, id := p.tools[request.Params.Name], request.ID.Kind()
-	if request.Version != "2.0" || request.Method != "tools/call" || op == nil || id != '0' && id != '"' {
+	if request.Version != "2.0" || request.Method != "tools/call" || op == nil || id != '0' && id != '"' ||
+		request.Params.Meta[sdk.MetaKeyProtocolVersion] != nil {
 		return false
 	}
 	call := toolCall{header: r.Header, arguments: request.Params.Arguments}
-	if payment := request.Params.Meta.Payment; payment != nil {
-		call.payment = *payment
+	if payment := request.Params.Meta[metaPayment]; payment.Kind() != 'n' {
+		call.payment = payment
 	}
 	result := call.run(r.Context(), p.door, op)
 	text := result.Content[0].(*sdk.TextContent).Text

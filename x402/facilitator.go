@@ -10,9 +10,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,6 +28,10 @@ const (
 
 // undecidedReasons are parts of the reasons by which a facilitator says that it does not know.
 var undecidedReasons = []string{"pending", "duplicate_settlement", "failed_to_get", "failed_to_check", "unexpected", "timeout", "timed_out"}
+
+// usedRevert is how a token built on OpenZeppelin's ERC3009 reports a spent nonce. On a chain without
+// Multicall3 the official facilitator only quotes it. The message also quotes the buyer's longer hex values.
+var usedRevert = regexp.MustCompile(fmt.Sprintf(`\b(ERC3009UsedAuthorization|%#x)\b`, crypto.Keccak256([]byte("ERC3009UsedAuthorization(address,bytes32)"))[:4]))
 
 // Facilitator is a client for the service that puts a seller's payments on chain.
 type Facilitator struct {
@@ -64,14 +70,17 @@ func (f *Facilitator) Verify(ctx context.Context, cheque *Cheque) (reason string
 		return "", err
 	}
 	var answer struct {
-		Valid  *bool  `json:"isValid"`
-		Reason string `json:"invalidReason"`
+		Valid   *bool  `json:"isValid"`
+		Reason  string `json:"invalidReason"`
+		Message string `json:"invalidMessage"`
 	}
 	switch err := json.Unmarshal(body, &answer); {
 	case err != nil || answer.Valid == nil || *answer.Valid && status != http.StatusOK:
 		return "", fmt.Errorf("the facilitator answered /verify with status %d and no verdict", status)
 	case *answer.Valid:
 		return "", nil
+	case usedRevert.MatchString(answer.Message):
+		return "invalid_exact_evm_nonce_already_used", nil
 	case undecided(status, answer.Reason):
 		return "", fmt.Errorf("the facilitator could not verify: status %d, %s", status, withoutSecrets(answer.Reason))
 	}

@@ -228,7 +228,9 @@ func TestEachCommitOfASaleMayFailWithItsDataLostOrKept(t *testing.T) {
 			}
 			d.Disk.Next(fault)
 			payment := signed(wallet)
-			d.Authorize("", nil, payment...)
+			if got := d.Authorize("", nil, payment...).Expect(http.StatusServiceUnavailable, "UNAVAILABLE"); strings.Contains(got.Body, storetest.ErrDisk.Error()) {
+				t.Errorf("a stranger was told %s", got.Body)
+			}
 			d.Skip(10 * time.Second) // past any lease that was left
 			d.Authorize("", nil, payment...).Decision(allowed)
 			if sold++; seen <= broken {

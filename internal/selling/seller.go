@@ -26,6 +26,8 @@ var (
 		"This payment is for another request, and one payment buys one decision. Sign a new one.")
 	errPending = reply.Errorf(http.StatusServiceUnavailable, "SETTLEMENT_PENDING",
 		"The payment may have been settled, and that is not known yet. Send the same request again: it will not be charged twice.")
+	errUnavailable = reply.Errorf(http.StatusServiceUnavailable, "UNAVAILABLE",
+		"safe4 cannot sell a decision now. Send the same request again: it will not be charged twice.")
 	errNoFacilitator = reply.Errorf(http.StatusServiceUnavailable, "FACILITATOR_UNAVAILABLE",
 		"The payment could not be verified, and nothing was charged. Try again.")
 )
@@ -62,6 +64,12 @@ func (s *Seller) Sell(ctx context.Context, question *firewall.Question, url stri
 	made, err := s.sell(ctx, p, payment)
 	if refusal, ok := errors.AsType[*decision.Refusal](err); ok {
 		return nil, s.refuse(url, string(refusal.Code), "%s", refusal.Text)
+	}
+	_, isChallenge := errors.AsType[*Challenge](err)
+	if _, isAnswer := errors.AsType[*reply.Error](err); err != nil && !isChallenge && !isAnswer {
+		// The cause can name a database or a path, which is no stranger's business.
+		s.warn("a decision could not be sold", p.signed.Identity, err)
+		return nil, errUnavailable
 	}
 	return made, err
 }
