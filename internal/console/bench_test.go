@@ -119,6 +119,11 @@ func BenchmarkMillionEntries(b *testing.B) {
 		b.Logf("%d entries", chain.Head.Sequence)
 		return nil
 	})
+	b.Run("reindex", func(b *testing.B) {
+		for b.Loop() {
+			w.Must(w.Index.Rebuild(context.Background()))
+		}
+	})
 	operator := signIn(b, w)
 	ask := func(name, path string) {
 		b.Run(name, func(b *testing.B) {
@@ -139,6 +144,8 @@ func BenchmarkMillionEntries(b *testing.B) {
 			}
 		})
 	}
+	ask("export/audit", "/v1/audit/export")
+	ask("export/payments", "/v1/payments/export")
 	for _, path := range []string{
 		"/", "/?period=30d", "/decisions", "/decisions?agent=agent-3&result=refused", "/entries/500000", "/spend", "/spend?by=task&state=settled", "/tasks", "/chain",
 		"/v1/audit?after=500000", "/v1/audit?task_id=task-3-3", "/v1/payments?state=unconfirmed", fmt.Sprintf("/v1/payments?payee=0x%040d", 7),
@@ -146,6 +153,4 @@ func BenchmarkMillionEntries(b *testing.B) {
 	} {
 		ask("page/"+strings.ReplaceAll(path, "/", "_"), path)
 	}
-	ask("export/audit", "/v1/audit/export")
-	ask("export/payments", "/v1/payments/export")
 }

@@ -33,7 +33,7 @@ const (
 	namesSection = 0
 	codesSection = namesSection + int(fieldCount)
 
-	// moneySection holds amounts once each. The next two hold codes for them: what
+	// moneySection holds amounts once each, zero first. The next two hold codes for them: what
 	// each entry is for, and what it adds to spending.
 	moneySection = codesSection + int(fieldCount) + iota - 2
 	amountsSection
@@ -65,7 +65,7 @@ type block struct {
 	sections [sectionCount][]byte
 
 	// These are scratch space, kept from one block to the next.
-	selected []int
+	selected [blockEntries]int
 	wanted   [blockEntries]bool
 	split    [][]byte
 }
@@ -77,18 +77,19 @@ func encodeBlock(sections *[sectionCount][]byte) (data []byte) {
 	return order.AppendUint32(data, crc32.Checksum(data, checksums))
 }
 
-func (b *block) open(number uint64, data []byte) error {
+func isWhole(data []byte) bool {
 	end := len(data) - crc32.Size
-	if end < 0 || crc32.Checksum(data[:end], checksums) != order.Uint32(data[end:]) {
-		return errDamaged
-	}
+	return end >= 0 && crc32.Checksum(data[:end], checksums) == order.Uint32(data[end:])
+}
+
+// open needs data that is whole.
+func (b *block) open(number uint64, data []byte) {
 	b.first = number*blockEntries + 1
 	for i := range b.sections {
 		size, read := binary.Uvarint(data)
 		data = data[read:]
 		b.sections[i], data = data[:size], data[size:]
 	}
-	return nil
 }
 
 func (b *block) rows() int { return len(b.sections[timesSection]) / 4 }

@@ -36,6 +36,7 @@ func build(from store.Snapshot, number uint64) ([]byte, error) {
 	for f := range b.names {
 		b.names[f] = map[string]uint16{}
 	}
+	b.moneyCode(decision.Money{})
 	err := audit.Entries(from, b.first-1, func(line []byte) error {
 		if err := b.add(line); err != nil {
 			return fmt.Errorf("indexing audit entry %d: %w", b.first+uint64(len(b.paid)), err)

@@ -92,17 +92,20 @@ func hasWord(words []byte, want string) bool {
 	return false
 }
 
+var everyRow = func() (rows [blockEntries]int) {
+	for row := range rows {
+		rows[row] = row
+	}
+	return rows
+}()
+
 // rows lists a block's rows that fit, in order. The list is valid until the next call.
 func (s *selection) rows(b *block) []int {
 	earliest, latest := b.span()
 	if latest < s.since || earliest >= s.until {
 		return nil
 	}
-	rows := b.selected[:0]
-	for row := range b.rows() {
-		rows = append(rows, row)
-	}
-	b.selected = rows
+	rows := b.selected[:copy(b.selected[:], everyRow[:b.rows()])]
 	for _, c := range s.conditions {
 		names, fitting := b.names(c.field), 0
 		for code, name := range names {
@@ -187,8 +190,8 @@ func (b *block) readUpdates(pending map[uint64]*news) {
 		if state := update[updateBytes-1]; about.states[row] < min(state, chainsWord) {
 			about.states[row] = state
 		}
-		if amount := b.money(update[8:]); !amount.IsZero() {
-			about.returned = append(about.returned, refund{int(row), amount})
+		if amount := update[8:]; order.Uint16(amount) != 0 {
+			about.returned = append(about.returned, refund{int(row), b.money(amount)})
 		}
 	}
 }

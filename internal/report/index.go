@@ -36,10 +36,11 @@ type Index struct {
 	store *store.Store
 	// building keeps the readers of one process from doing the same work.
 	building chan struct{}
+	cache    cache
 }
 
 // NewIndex returns the index of a store. It does no work yet.
-func NewIndex(s *store.Store) *Index { return &Index{s, make(chan struct{}, 1)} }
+func NewIndex(s *store.Store) *Index { return &Index{store: s, building: make(chan struct{}, 1)} }
 
 // Follow keeps the index near the chain's head until the context ends, so that
 // readers have little to catch up on.
@@ -72,7 +73,7 @@ func (x *Index) CatchUp(ctx context.Context) error {
 		var number uint64
 		var data []byte
 		err := x.store.Read(ctx, func(snapshot store.Snapshot) error {
-			r, err := open(ctx, snapshot)
+			r, err := x.open(ctx, snapshot)
 			if number, end = r.stored, min(end, r.Head.Sequence/blockEntries); err == nil && number < end {
 				data, err = build(snapshot, number)
 			}
@@ -98,6 +99,7 @@ func saveBlock(tx *store.Tx, number uint64, data []byte) error {
 
 // Rebuild makes every block again from the chain.
 func (x *Index) Rebuild(ctx context.Context) error {
+	defer x.cache.clear()
 	err := x.store.Update(ctx, func(tx *store.Tx) error {
 		tx.Delete(cursorKey)
 		return nil
@@ -113,7 +115,8 @@ type Reader struct {
 	store.Snapshot
 	Head audit.Link
 
-	ctx context.Context
+	ctx   context.Context
+	cache *cache
 	// stored counts the blocks in the store. newest is the last block, if it is
 	// not among them, so that several questions build it once.
 	stored uint64
@@ -125,7 +128,7 @@ func (x *Index) Read(ctx context.Context, read func(*Reader) error) error {
 	// A reader builds for itself any block that could not be stored, as on a full disk.
 	_ = x.CatchUp(ctx)
 	return x.store.View(ctx, func(snapshot store.Snapshot) error {
-		r, err := open(ctx, snapshot)
+		r, err := x.open(ctx, snapshot)
 		if err != nil {
 			return err
 		}
@@ -133,8 +136,8 @@ func (x *Index) Read(ctx context.Context, read func(*Reader) error) error {
 	})
 }
 
-func open(ctx context.Context, snapshot store.Snapshot) (r *Reader, err error) {
-	r = &Reader{Snapshot: snapshot, ctx: ctx}
+func (x *Index) open(ctx context.Context, snapshot store.Snapshot) (r *Reader, err error) {
+	r = &Reader{Snapshot: snapshot, ctx: ctx, cache: &x.cache}
 	if r.Head, err = audit.Head(snapshot); err == nil {
 		r.stored, _, err = store.Read[uint64](snapshot, cursorKey)
 	}
@@ -161,8 +164,11 @@ func (r *Reader) load(b *block, number uint64) (err error) {
 	}
 	if err != nil {
 		return err
+	} else if !isWhole(data) {
+		return errDamaged
 	}
-	return b.open(number, data)
+	b.open(number, data)
+	return nil
 }
 
 // newestFirst visits the blocks. Each is valid only during its visit.
@@ -175,18 +181,34 @@ func (r *Reader) newestFirst(visit func(*block)) error {
 		}
 		visit(&b)
 	}
-	if number == 0 {
-		return nil
-	}
-	err := r.Scan(blockPrefix, blockKey(number-1), func(_ string, data []byte) error {
-		number--
-		err := b.open(number, data)
-		if err == nil {
+	for number > 0 {
+		if data := r.cache.find(number - 1); data != nil {
+			number--
+			b.open(number, data)
 			visit(&b)
+		} else if err := r.scanUncached(&b, &number, visit); err != nil {
+			return err
 		}
-		return err
+	}
+	return nil
+}
+
+// scanUncached visits the stored blocks below a number, as far as one that is
+// in the cache, and counts the number down.
+func (r *Reader) scanUncached(b *block, number *uint64, visit func(*block)) error {
+	from := *number
+	err := store.Visit(r, blockPrefix, blockKey(from-1), func(key string, data []byte) error {
+		if *number--; key != blockKey(*number) || !isWhole(data) {
+			return errDamaged
+		}
+		r.cache.offer(*number, data)
+		b.open(*number, data)
+		if visit(b); *number == 0 || r.cache.find(*number-1) != nil {
+			return store.ErrStop
+		}
+		return r.ctx.Err()
 	})
-	if err == nil && number != 0 {
+	if err == nil && *number == from {
 		return errDamaged
 	}
 	return err

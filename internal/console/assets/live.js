@@ -51,4 +51,11 @@ async function follow() {
 if (document.querySelector("main > [data-live]:not(#notices)")) {
   setTimeout(follow, waitMs);
 }
+// On a phone, filters that are not in use would fill the first screen.
+if (
+  matchMedia("(max-width: 800px)").matches &&
+  !document.querySelector(".filters label > input:not([value=''])")
+) {
+  document.querySelector(".filters")?.removeAttribute("open");
+}
 document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });

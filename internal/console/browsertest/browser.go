@@ -26,7 +26,10 @@ type Browser struct {
 // error on a page, or anything that its content policy stops, fails the test.
 func Start(t testing.TB) *Browser {
 	t.Helper()
-	path, err := exec.LookPath("chromium")
+	path, err := exec.LookPath("google-chrome")
+	if err != nil {
+		path, err = exec.LookPath("chromium")
+	}
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("chromium is not installed")
 	} else if err != nil {

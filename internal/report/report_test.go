@@ -1,0 +1,277 @@
+package report_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/audit"
+	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/console/consoletest"
+	"github.com/safe4-proxy/safe4/internal/datadir"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/ledger"
+	"github.com/safe4-proxy/safe4/internal/report"
+	"github.com/safe4-proxy/safe4/internal/store"
+	"github.com/safe4-proxy/safe4/internal/store/storetest"
+)
+
+const settings = `{"agents": [
+	{"name": "a", "limits": {"per_payment": "3", "daily": "1000", "approve_above": "2"}, "task": {"id": "ta", "text": "Competitor pricing"}},
+	{"name": "b", "mode": "observe", "task": {"id": "tb", "text": "Competitor pricing"}}]}`
+
+func inMemory(t storetest.T) *consoletest.World {
+	return consoletest.Over(t, settings, &datadir.Books{Store: storetest.Open(t, new(storetest.Memory))})
+}
+
+func authorize(w *consoletest.World, agent *config.Principal, host, dollars string, dryRun bool) {
+	_, err := w.Firewall.Authorize(context.Background(), agent, &firewall.Question{
+		Task: "Competitor pricing", Purchase: "Competitor pricing", Purpose: "Competitor pricing", Amount: decision.MustMoney(dollars),
+		Currency: "USD", Counterparty: host, Category: "data", TaskID: "ta", DryRun: dryRun,
+	})
+	w.Must(err)
+}
+
+// live plays a history with every kind of entry that bears on spending, across blocks.
+func live(t *rapid.T, w *consoletest.World) {
+	var signed []*consoletest.Purchase
+	var left []*firewall.Decision
+	for range rapid.IntRange(1, 25).Draw(t, "steps") {
+		agent, host := w.Agent(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "agent")), rapid.SampledFrom([]string{"x.test", "y.test"}).Draw(t, "host")
+		switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
+		case step <= 3:
+			// The second is a seller's try at members that the index reads.
+			what := rapid.SampledFrom([]string{"Competitor pricing", `Gift card","amount":"9","observed":true`}).Draw(t, "what")
+			purchase := w.Sign(agent, "https://"+host+"/", what, rapid.SampledFrom([]float64{0.000001, 0.25, 1, 2.5, 4}).Draw(t, "dollars"))
+			if made := purchase.Send(rapid.Bool().Draw(t, "settles")); made.Allows() {
+				signed, left = append(signed, purchase), append(left, made)
+			}
+		case step == 4 && signed != nil:
+			rapid.SampledFrom(signed).Draw(t, "resent").Send(true)
+		case step == 5 && left != nil:
+			w.Conclude(rapid.SampledFrom(left).Draw(t, "concluded"), rapid.SampledFrom(report.States[2:]).Draw(t, "state"), rapid.SampledFrom([]string{"0", "0.1", "9"}).Draw(t, "keep"))
+		case step == 6:
+			authorize(w, agent, host, "0.5", rapid.Bool().Draw(t, "dry run"))
+		case step == 7:
+			authorize(w, config.Stranger("0xabc", decision.MustMoney("9"), decision.MustMoney("99")), host, "0.75", false)
+		case step == 8:
+			w.Pass(time.Duration(rapid.IntRange(1, 1200).Draw(t, "minutes")) * time.Minute)
+		default:
+			w.Pad(rapid.SampledFrom([]int{500, 1019}).Draw(t, "padding"))
+		}
+	}
+}
+
+// decoded reads every decision the slow way.
+func decoded(chain *report.Reader) (entries map[uint64]*firewall.DecisionEntry, err error) {
+	entries, sequence := map[uint64]*firewall.DecisionEntry{}, uint64(0)
+	return entries, audit.Entries(chain, 0, func(line []byte) (err error) {
+		if sequence++; strings.Contains(string(line[:200]), `"kind":"decision"`) {
+			entries[sequence], err = report.DecodeDecision(line)
+		}
+		return err
+	})
+}
+
+func TestReportsAgreeWithTheLedgerAndThePlainChain(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		w := inMemory(t)
+		live(t, w)
+		w.Read(func(chain *report.Reader) error {
+			entries, err := decoded(chain)
+			w.Must(err)
+			checkAgainstLedger(t, w, chain)
+			checkPages(t, w, chain, entries)
+			checkPayments(t, w, chain, entries)
+			return nil
+		})
+	})
+}
+
+func checkAgainstLedger(t *rapid.T, w *consoletest.World, chain *report.Reader) {
+	series, err := chain.Series([]string{"ta"}, report.Steps{Start: consoletest.Start, Step: time.Hour, Count: 600})
+	w.Must(err)
+	for agent, task := range map[string]string{"a": "ta", "b": "tb"} {
+		want, err := ledger.SpentOnTask(chain, ledger.Account{Agent: agent, Task: task})
+		w.Must(err)
+		for _, by := range report.Groupings {
+			if _, _, sum, err := chain.Spend(report.Filter{Task: task}, by, 1); err != nil || sum.Spent != want {
+				t.Fatalf("%s by %s has spent %s, and the ledger says %s: %v", task, by, sum.Spent, want, err)
+			}
+		}
+		charted := 0.0
+		for _, amount := range series[report.Spender{Agent: agent, Task: strings.TrimPrefix(task, "tb")}] {
+			charted += amount
+		}
+		if math.Abs(charted-want.Float()) > 1e-9 {
+			t.Fatalf("%s is charted at %v, and the ledger says %s", task, charted, want)
+		}
+	}
+	want, err := ledger.SpentOnTask(chain, ledger.Account{Agent: "wallet:0xabc"})
+	w.Must(err)
+	if _, _, sum, err := chain.Spend(report.Filter{Strangers: true}, report.ByAgent, 1); err != nil || sum.Spent != want {
+		t.Fatalf("wallets have spent %s, and the ledger says %s: %v", sum.Spent, want, err)
+	}
+}
+
+func checkPages(t *rapid.T, w *consoletest.World, chain *report.Reader, entries map[uint64]*firewall.DecisionEntry) {
+	filter := report.Filter{
+		Kind: report.KindDecision, Agent: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "filter's agent"),
+		Result: rapid.SampledFrom(append([]report.Result{"", ""}, report.Results...)).Draw(t, "result"),
+		Payee:  rapid.SampledFrom([]string{"", consoletest.Payee("x.test")}).Draw(t, "payee"),
+		Since:  consoletest.Start.Add(time.Duration(rapid.IntRange(0, 30).Draw(t, "since")) * time.Hour),
+	}
+	want := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(sequence uint64) bool {
+		entry := entries[sequence]
+		result, _ := report.ResultOf(&entry.Ruling)
+		return filter.Agent != "" && entry.Agent != filter.Agent || filter.Result != "" && result != filter.Result ||
+			filter.Payee != "" && !slices.Contains(entry.Facts.Payment.Payees, filter.Payee) || entry.Facts.Time.Before(filter.Since)
+	})
+	for _, newestFirst := range []bool{false, true} {
+		var got []uint64
+		for page := (report.Page{Limit: rapid.IntRange(1, 4).Draw(t, "limit"), NewestFirst: newestFirst}); ; {
+			found, err := chain.Find(filter, page)
+			if w.Must(err); found.Total != len(want) || len(found.Sequences) > page.Limit {
+				t.Fatalf("%+v, of %d in all", found, len(want))
+			}
+			if got = append(got, found.Sequences...); !found.More {
+				break
+			} else if newestFirst {
+				page.Before = got[len(got)-1]
+			} else {
+				page.After = got[len(got)-1]
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+		slices.Reverse(want)
+	}
+}
+
+// checkPayments holds the index's states and totals to those of the ledger's own records.
+func checkPayments(t *rapid.T, w *consoletest.World, chain *report.Reader, entries map[uint64]*firewall.DecisionEntry) {
+	byState, byDay := map[ledger.State][]uint64{}, map[string]decision.Money{}
+	w.Must(chain.Each(report.Filter{Spending: true}, func(sequence uint64) error {
+		payment, err := report.ReadPayment(chain, sequence)
+		day := entries[sequence].Facts.Time.Format(time.DateOnly)
+		byState[payment.State], byDay[day] = append(byState[payment.State], sequence), byDay[day].Add(payment.Charged)
+		return err
+	}))
+	for _, state := range append([]ledger.State{report.Authorized}, report.States...) {
+		if found, err := chain.Find(report.Filter{Spending: true, State: state}, report.Page{Limit: 100}); err != nil || !slices.Equal(found.Sequences, byState[state]) {
+			t.Fatalf("%s: got %v, want %v: %v", state, found.Sequences, byState[state], err)
+		}
+	}
+	days, count, _, err := chain.Spend(report.Filter{}, report.ByDay, 2)
+	latest := slices.Sorted(maps.Keys(byDay))
+	if slices.Reverse(latest); err != nil || count != len(latest) || len(days) != min(2, count) {
+		t.Fatalf("got %v of %d days, want %v: %v", days, count, byDay, err)
+	}
+	for i, day := range days {
+		if day.Key != latest[i] || day.Charged != byDay[day.Key] {
+			t.Fatalf("got %v, want %v", days, byDay)
+		}
+	}
+}
+
+func expectSpent(t *testing.T, index *report.Index, want string) {
+	err := index.Read(context.Background(), func(chain *report.Reader) error {
+		_, _, sum, err := chain.Spend(report.Filter{}, report.ByAgent, 1)
+		if err == nil && sum.Spent.String() != want {
+			err = fmt.Errorf("%s is spent, want %s", sum.Spent, want)
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func buyInBlocks(w *consoletest.World, blocks int) {
+	for range blocks {
+		w.Buy(w.Agent("a"), "https://x.test/", "Competitor pricing", 1)
+		w.Pad(1024)
+	}
+}
+
+func TestSeveralIndexesShareAStoreAndRebuildIt(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	buyInBlocks(w, 6)
+	var work sync.WaitGroup
+	for i := range 4 {
+		work.Go(func() {
+			index := report.NewIndex(w.Books.Store)
+			if expectSpent(t, index, "6.00"); i%2 == 0 && index.Rebuild(context.Background()) != nil {
+				t.Error("the index was not rebuilt")
+			}
+			expectSpent(t, index, "6.00")
+		})
+	}
+	work.Wait()
+}
+
+func TestADamagedBlockIsNamedAndRebuilt(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	buyInBlocks(w, 2)
+	expectSpent(t, w.Index, "2.00")
+	storetest.Update(t, w.Books.Store, func(tx *store.Tx) error {
+		tx.Save("report/1/block/ffffffffffffffff", store.Raw("damaged"))
+		return nil
+	})
+	err := report.NewIndex(w.Books.Store).Read(context.Background(), func(chain *report.Reader) error {
+		_, err := chain.Tally(report.Filter{})
+		return err
+	})
+	if err == nil || !strings.Contains(err.Error(), "safe4 audit reindex") {
+		t.Errorf("got %v", err)
+	}
+	w.Must(w.Index.Rebuild(context.Background()))
+	expectSpent(t, report.NewIndex(w.Books.Store), "2.00")
+}
+
+func TestTotalsAreWholeWhenBlocksCannotBeStored(t *testing.T) {
+	t.Parallel()
+	disk := &storetest.Faulty{Driver: new(storetest.Memory)}
+	s, err := store.Open(context.Background(), disk, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	w := consoletest.Over(t, settings, &datadir.Books{Store: s})
+	buyInBlocks(w, 3)
+	disk.Next(func(func() error) error { return fmt.Errorf("the disk is full") })
+	expectSpent(t, w.Index, "3.00")
+}
+
+// BenchmarkIndex reports what one payment, which is two entries, costs to index.
+func BenchmarkIndex(b *testing.B) {
+	const payments = 512
+	w := consoletest.New(b, settings)
+	var work sync.WaitGroup
+	for i := range payments {
+		work.Go(func() { w.Buy(w.Agent("a"), fmt.Sprint("https://x.test/", i), "Competitor pricing", 0.01) })
+	}
+	work.Wait()
+	w.Buy(w.Agent("a"), "https://x.test/", "Gift card", 0.01)
+	fastest := time.Hour
+	for b.Loop() {
+		began := time.Now()
+		w.Must(w.Index.Rebuild(context.Background()))
+		fastest = min(fastest, time.Since(began))
+	}
+	b.ReportMetric(float64(fastest.Microseconds())/payments, "fastest-µs/payment")
+}
