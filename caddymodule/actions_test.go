@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -249,5 +250,30 @@ func TestAHeldPurchasePassesOnceItIsApproved(t *testing.T) {
 			}
 			expectEqual(t, "payments", len(seller.Received()), 2)
 		})
+	}
+}
+
+func TestDeliveryOptionsAreChecked(t *testing.T) {
+	t.Parallel()
+	secrets := s4.WithEnv("OPS_TOKEN="+s4.OperatorToken, "STRIPE_KEY=k", "ACTION_SECRET=s", "SLACK_WEBHOOK=http://127.0.0.1/hook")
+	for _, name := range []string{"actions", "approvals"} {
+		page, err := os.ReadFile("../docs/" + name + ".md")
+		s4.Must(t, err)
+		server := s4.New(t, strings.Split(strings.Split(string(page), "```caddyfile\n")[1], "```")[0], secrets)
+		server.MustRun("validate", "--config", server.ConfigFile)
+	}
+	for lines, complaint := range map[string]string{
+		"notify hooks.example.com/hook-secret":                    "notify: it takes a whole URL",
+		"notify {env.UNSET}":                                      "{env.UNSET}",
+		s4.Block("notify {env.SLACK_WEBHOOK}", "console_url ops"): "console_url takes a whole URL",
+		s4.Block("actions", "signing_secret {env.UNSET}"):         "signing_secret",
+		s4.Block("actions", "timeout 2h"):                         "at most 1h",
+		s4.Block("actions", "approvers anyone"):                   "operators",
+	} {
+		server := s4.New(t, s4.Config{Safe4: lines}.String(), secrets)
+		result := server.Run("validate", "--config", server.ConfigFile)
+		expectEqual(t, lines+" is accepted", result.Code == 0, false)
+		expectText(t, result.Stderr, complaint)
+		expectNoText(t, result.Stderr, "hook-secret")
 	}
 }

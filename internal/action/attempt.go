@@ -75,7 +75,7 @@ func (q *Queue) sendForAgent(ctx context.Context, c *claim) *result {
 	wire := &wire{transport: q.settings.Transport}
 	way := route(c.agent, c.Kind, &r)
 	way.Transport, way.Approved = wire, c.OperatorApproved
-	response, err := q.inspector.RoundTrip(way, r.http(ctx)) //nolint:bodyclose // read does
+	response, err := q.inspector.RoundTrip(way, r.http(ctx))
 	return wire.read(response, err, secrets)
 }
 

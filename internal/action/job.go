@@ -84,10 +84,10 @@ const (
 )
 
 func (s Status) schedule() (schedule store.Schedule, has bool) {
-	switch {
-	case s == Pending:
+	switch s {
+	case Pending:
 		return attemptsDue, true
-	case s == Active:
+	case Active:
 		return leases, true
 	}
 	return expiries, s.Finished()

@@ -46,8 +46,8 @@ func (w *world) RoundTrip(out *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// history is random calls, failed commits, restarts and steps of the clock.
-type history struct {
+// chaos is random calls, failed commits, restarts and steps of the clock.
+type chaos struct {
 	*rig
 	world *world
 	disk  *storetest.Faulty
@@ -57,7 +57,7 @@ type history struct {
 	cancelled, released map[string]bool
 }
 
-func (h *history) start(t *rapid.T) {
+func (h *chaos) start(t *rapid.T) {
 	var ahead int64
 	if h.rig != nil {
 		// The store goes first, so deliveries under way are never recorded, as in a crash.
@@ -70,14 +70,14 @@ func (h *history) start(t *rapid.T) {
 	h.ahead.Store(ahead)
 }
 
-func (h *history) pick(t *rapid.T) string {
+func (h *chaos) pick(t *rapid.T) string {
 	if len(h.ids) == 0 {
 		t.Skip("there is no action yet")
 	}
 	return h.ids[rapid.IntRange(0, 99).Draw(t, "action")%len(h.ids)]
 }
 
-func (h *history) steps(outer *rapid.T) map[string]func(*rapid.T) {
+func (h *chaos) steps(outer *rapid.T) map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"send": func(t *rapid.T) {
 			spec := action.Spec{
@@ -118,7 +118,7 @@ func (h *history) steps(outer *rapid.T) map[string]func(*rapid.T) {
 	}
 }
 
-func (h *history) check(t *rapid.T) {
+func (h *chaos) check(t *rapid.T) {
 	h.start(t)
 	var depth map[action.Status]int
 	eventually(t, "the queue to drain", func() bool {
@@ -140,7 +140,7 @@ func (h *history) check(t *rapid.T) {
 		case h.cancelled[id] && a.Status != action.Cancelled, h.released[id] && a.Status == action.AwaitingApproval:
 			t.Fatalf("%s is %s, so an acknowledged call was lost", id, a.Status)
 		}
-		steps := h.rig.history(id)
+		steps := h.history(id)
 		equal(t, fmt.Sprint("the last of ", steps), strings.Fields(steps[len(steps)-1])[1], string(a.Status))
 	}
 	for status, count := range depth {
@@ -153,7 +153,7 @@ func (h *history) check(t *rapid.T) {
 func TestNoHistoryLosesAnActionOrCarriesOneOutTwice(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		h := &history{
+		h := &chaos{
 			world: &world{done: map[string]int{}}, disk: &storetest.Faulty{Driver: new(storetest.Memory)},
 			byKey: map[string]string{}, cancelled: map[string]bool{}, released: map[string]bool{},
 		}

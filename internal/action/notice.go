@@ -64,7 +64,7 @@ func (q *Queue) sendNotice(ctx context.Context, c *claim) *result {
 		out.SetBasicAuth(user.Username(), password)
 	}
 	wire := &wire{transport: hook.Transport}
-	response, err := wire.RoundTrip(out) //nolint:bodyclose // read does
+	response, err := wire.RoundTrip(out)
 	return wire.read(response, err, nil)
 }
 

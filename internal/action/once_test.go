@@ -48,18 +48,17 @@ func TestAnUnansweredRequestIsRepeatedOnlyWhereThatIsSafe(t *testing.T) {
 	}
 }
 
-func TestATimeoutIsAnUnknownOutcomeAndARefusedConnectionIsNot(t *testing.T) {
+func TestATimeoutIsAnUnknownOutcomeAndAFailedConnectionIsNot(t *testing.T) {
 	t.Parallel()
-	slow, gone := newTarget(t, stall(nil)), newTarget(t)
+	slow, plain := newTarget(t, stall(nil)), newTarget(t)
 	r := newRig(t, setup{Settings: action.Settings{Timeout: 500 * time.Millisecond}})
 	// On a busy machine, an attempt can run out of time before it has a connection.
 	a := r.await(r.send(action.Spec{URL: slow.URL, Retries: new(100)}).ID, func(a *action.Action) bool { return a.Status.Finished() })
 	equal(t, "source", a.Error.Source, action.UnknownOutcome)
 	equal(t, "more than one arrival", slow.count() > 1, false)
 
-	// The same port on another loopback address is free for as long as this one is held.
-	r.configure(setup{Config: config.Config{AllowPrivate: []string{"::1"}}})
-	r.ends(r.send(action.Spec{URL: "http://[::1]" + gone.host()[len("127.0.0.1"):]}), action.Failed, 3, action.FromNetwork)
+	// A plain server fails each TLS handshake, so no connection is ever ready.
+	r.ends(r.send(action.Spec{URL: "https://" + plain.host()}), action.Failed, 3, action.FromNetwork)
 }
 
 func TestDoubtOutlastsLaterAnswersAndRetries(t *testing.T) {

@@ -107,7 +107,7 @@ func (r *result) readOwn(response *http.Response) {
 
 func retryAfter(value string) time.Duration {
 	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second //nolint:gosec // it has 31 bits
+		return time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(value); err == nil {
 		return time.Until(at)
 	}

@@ -1,8 +1,6 @@
 package action
 
 import (
-	"context"
-	"errors"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -22,20 +20,11 @@ type wire struct {
 }
 
 func (w *wire) RoundTrip(out *http.Request) (*http.Response, error) {
-	var written atomic.Bool
 	sentBefore := w.sent.Load()
-	ctx, stop := context.WithCancelCause(out.Context())
-	out = out.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		WroteHeaders: func() { written.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) {
-			// Over HTTP/2, Go sends a POST with no body again when its stream is reset.
-			if w.sent.Store(true); written.Load() {
-				stop(errors.New("the target reset the request"))
-			}
-		},
-	}))
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { w.sent.Store(true) }}
+	out = out.WithContext(httptrace.WithClientTrace(out.Context(), trace))
 	proxy.ForbidReplay(out)
-	if w.response, w.err = w.transport.RoundTrip(out); w.err != nil && declined(w.err) { //nolint:bodyclose // the caller does
+	if w.response, w.err = w.transport.RoundTrip(out); w.err != nil && declined(w.err) {
 		w.sent.Store(sentBefore)
 	}
 	return w.response, w.err

@@ -287,6 +287,12 @@ func TestOpenApprovalsAreBounded(t *testing.T) {
 	d.buy(offer{agent: "b"}).held(decision.ApprovalRequired)
 	d.approve(last, "")
 	d.buy(offer{}).held(decision.ApprovalRequired)
+
+	d.ahead.Add(int64(24 * time.Hour))
+	d.must(d.Sweep(ctx))
+	d.must(d.Store.Read(ctx, func(snapshot store.Snapshot) error {
+		return approval.Waiting(snapshot, func(id string) error { return fmt.Errorf("%s still waits", id) })
+	}))
 }
 
 func TestBudgetsAreToldOfAt80And100Percent(t *testing.T) {

@@ -151,10 +151,17 @@ func (f *Firewall) Run(ctx context.Context) {
 	}
 }
 
-// Sweep expires some of the approvals whose time is up.
-func (f *Firewall) Sweep(ctx context.Context) error {
+// Sweep expires the approvals whose time is up.
+func (f *Firewall) Sweep(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		more, err = f.sweepSome(ctx)
+	}
+	return err
+}
+
+func (f *Firewall) sweepSome(ctx context.Context) (more bool, err error) {
 	var due []store.Appointment
-	err := f.Store.Read(ctx, func(snapshot store.Snapshot) (err error) {
+	err = f.Store.Read(ctx, func(snapshot store.Snapshot) (err error) {
 		due, err = approval.Due(snapshot, f.Time(), sweepBatch)
 		return err
 	})
@@ -167,5 +174,5 @@ func (f *Firewall) Sweep(ctx context.Context) error {
 			return f.closeApproval(tx, open, approval.Expired, Actor{"safe4", "expiry"})
 		}))
 	}
-	return err
+	return len(due) == sweepBatch, err
 }
