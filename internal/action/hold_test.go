@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/action"
 	"github.com/safe4-proxy/safe4/internal/approval"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/store"
 	"github.com/safe4-proxy/safe4/internal/store/storetest"
+	"github.com/safe4-proxy/safe4/x402/x402test"
 )
 
 func refundsNeedAnOperator(to *target) setup {
@@ -150,4 +152,22 @@ func TestNoticesKeepForeignTextAsTextAndAreNoAgentsAction(t *testing.T) {
 			return nil
 		})
 	}))
+}
+
+func TestAHeldPaymentInAnActionNeedsAnOperator(t *testing.T) {
+	t.Parallel()
+	var shop x402test.Shop
+	wallet, to := x402test.NewWallet(), newTarget(t, shop.ServeHTTP)
+	listing := x402test.Listing{PayTo: wallet.Address(), Amount: "500000"}
+	shop.List("/", listing)
+	name, payment := wallet.Pay(listing)
+	r := newRig(t, setup{Config: config.Config{Agents: []config.Agent{
+		{Name: "a", Task: &config.Task{ID: "t", Match: "off"}, Limits: config.AgentLimits{ApproveAbove: new(decision.MustMoney("0.25"))}},
+	}}})
+	a := r.send(action.Spec{URL: to.URL + "/", Method: "GET", Headers: map[string]string{name: payment}, Approve: true})
+	a = r.ends(r.ok(r.Approve(ctx, r.a, a.ID)), action.Failed, 1, action.FromFirewall)
+	equal(t, "payments on the agent's own yes", len(shop.Received()), 0)
+	r.resolve(a.Error.ApprovalID, approval.Approved)
+	r.ends(r.ok(r.Approve(ctx, r.a, r.ok(r.Retry(ctx, r.a, a.ID)).ID)), action.Completed, 1, "")
+	equal(t, "payments", len(shop.Received()), 1)
 }
