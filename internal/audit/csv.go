@@ -61,16 +61,21 @@ func (c *CSV) Add(line []byte) error {
 		amount, payment.Network, strings.Join(payment.Payees, " "), row.Facts.Request.URL, row.Facts.Seller.Description,
 		cmp.Or(row.PaymentID, payment.Identity), row.State, row.Transaction, row.PreviousHash, row.Hash,
 	}
-	for i, cell := range cells {
-		cells[i] = inertCell(cell)
-	}
-	return c.rows.Write(cells)
+	return c.rows.Write(InertRow(cells))
 }
 
 // Flush ends the table.
 func (c *CSV) Flush() error {
 	c.rows.Flush()
 	return c.rows.Error()
+}
+
+// InertRow makes each cell of a row safe to open in a spreadsheet.
+func InertRow(cells []string) []string {
+	for i, cell := range cells {
+		cells[i] = inertCell(cell)
+	}
+	return cells
 }
 
 // inertCell keeps a seller's text from being a formula to a spreadsheet, or a

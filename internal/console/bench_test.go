@@ -124,6 +124,21 @@ func BenchmarkMillionEntries(b *testing.B) {
 			w.Must(w.Index.Rebuild(context.Background()))
 		}
 	})
+	b.Run("verify", func(b *testing.B) {
+		var watched watchedAnswer
+		for b.Loop() {
+			w.Read(func(chain *report.Reader) error {
+				_, err := audit.Verify(func(verify func([]byte) error) error {
+					return audit.Entries(chain, 0, func(line []byte) error {
+						_, _ = watched.Write(line)
+						return verify(line)
+					})
+				})
+				return err
+			})
+		}
+		b.ReportMetric(float64(watched.peakLive)/1e6, "MB-live")
+	})
 	operator := signIn(b, w)
 	ask := func(name, path string) {
 		b.Run(name, func(b *testing.B) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 
 	"github.com/safe4-proxy/safe4/decision"
 )
@@ -27,7 +28,7 @@ const (
 	fieldCount
 )
 
-// A block is these sections, each after its length, and then a checksum.
+// A block is the lengths of these sections, the sections, and a checksum.
 const (
 	// namesSection and codesSection are each the first of one for every field.
 	namesSection = 0
@@ -72,8 +73,9 @@ type block struct {
 
 func encodeBlock(sections *[sectionCount][]byte) (data []byte) {
 	for _, section := range sections {
-		data = append(binary.AppendUvarint(data, uint64(len(section))), section...)
+		data = order.AppendUint32(data, uint32(len(section))) //nolint:gosec // a few hundred KB at most
 	}
+	data = append(data, slices.Concat(sections[:]...)...)
 	return order.AppendUint32(data, crc32.Checksum(data, checksums))
 }
 
@@ -85,10 +87,10 @@ func isWhole(data []byte) bool {
 // open needs data that is whole.
 func (b *block) open(number uint64, data []byte) {
 	b.first = number*blockEntries + 1
+	rest := data[4*sectionCount:]
 	for i := range b.sections {
-		size, read := binary.Uvarint(data)
-		data = data[read:]
-		b.sections[i], data = data[:size], data[size:]
+		size := order.Uint32(data[4*i:])
+		b.sections[i], rest = rest[:size], rest[size:]
 	}
 }
 

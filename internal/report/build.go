@@ -59,7 +59,7 @@ func (b *builder) add(line []byte) error {
 	} else if row.sequence != b.first+uint64(len(b.paid)) {
 		return errors.New("it is missing: `safe4 audit verify` checks the chain")
 	}
-	if row.state != "" && row.paymentID != "" {
+	if kind := row.names[kindField]; kind == "outcome" || kind == "reconciliation" {
 		if err := b.addUpdate(&row); err != nil {
 			return err
 		}

@@ -257,6 +257,16 @@ func TestTotalsAreWholeWhenBlocksCannotBeStored(t *testing.T) {
 	expectSpent(t, w.Index, "3.00")
 }
 
+func TestTheLargestAmountThatASellerCanAskIsIndexed(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	if made := w.Buy(w.Agent("a"), "https://x.test/", "Competitor pricing", 1e70); made.ReasonCode != decision.AgentTransactionCapExceeded {
+		t.Errorf("got %s", made.Reason)
+	}
+	buyInBlocks(w, 1)
+	expectSpent(t, w.Index, "1.00")
+}
+
 // BenchmarkIndex reports what one payment, which is two entries, costs to index.
 func BenchmarkIndex(b *testing.B) {
 	const payments = 512
