@@ -15,8 +15,14 @@ import (
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
+// sessionlessVersion is the first in which a request stands alone, and a
+// question for the user comes back as a result.
+const sessionlessVersion = "2026-07-28"
+
+var implementation = &sdk.Implementation{Name: "safe4", Title: "safe4", Version: api.Version}
+
 func newServer(instructions string) *sdk.Server {
-	return sdk.NewServer(&sdk.Implementation{Name: "safe4", Title: "safe4", Version: api.Version}, &sdk.ServerOptions{
+	return sdk.NewServer(implementation, &sdk.ServerOptions{
 		Instructions: instructions,
 		// The tools never change, so no client needs to keep a stream open for news of them.
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},

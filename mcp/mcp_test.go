@@ -108,14 +108,19 @@ func TestPlainCallIsAnsweredAsTheSDKWould(t *testing.T) {
 	d := apitest.Priced(t)
 	_, value := x402test.NewWallet().Pay(apitest.Fee)
 	payment, _ := base64.StdEncoding.DecodeString(value)
+	sessionless := object{sdk.MetaKeyProtocolVersion: "2026-07-28", sdk.MetaKeyClientCapabilities: object{}, "x402/payment": json.RawMessage(payment)}
 	for _, token := range []string{"", apitest.Bound} {
 		for _, params := range []object{{"name": "safe4_price"}, {"name": "safe4_budget", "arguments": nil}, {"name": "safe4_budget", "arguments": 5}, authorize(nil)} {
-			for _, meta := range []object{{}, {"x402/payment": nil}, {"x402/payment": json.RawMessage(payment), "progressToken": 1}} {
+			for _, meta := range []object{{}, {"x402/payment": nil}, {"x402/payment": json.RawMessage(payment), "progressToken": 1}, sessionless} {
+				headers := []string{"Idempotency-Key", "k"}
+				if meta[sdk.MetaKeyProtocolVersion] != nil {
+					headers = append(headers, "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", params["name"].(string))
+				}
 				var answers [2]object
 				params["_meta"] = meta
 				delete(params, "only-the-sdk-takes-this")
 				for i := range answers {
-					d.Send("POST", "/mcp", token, message("tools/call", params), "Idempotency-Key", "k").Expect(http.StatusOK, "").Read(&answers[i])
+					d.Send("POST", "/mcp", token, message("tools/call", params), headers...).Expect(http.StatusOK, "").Read(&answers[i])
 					params["only-the-sdk-takes-this"] = true
 				}
 				if !reflect.DeepEqual(answers[0], answers[1]) {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
-// plainVersions are those in which a tool call with no session can only be answered, never ask back.
-var plainVersions = []string{"", "2025-03-26", "2025-06-18", "2025-11-25"}
+// sessionVersions are those in which a tool call with no session can only be answered, never ask back.
+var sessionVersions = []string{"", "2025-03-26", "2025-06-18", "2025-11-25"}
 
 // plainCalls answers the commonest request itself, because the session that the
 // SDK makes for each request costs more than a decision. All else is the SDK's.
@@ -41,6 +42,7 @@ type plainAnswer struct {
 		Content    [1]plainText `json:"content"`
 		Structured any          `json:"structuredContent"`
 		IsError    bool         `json:"isError,omitzero"`
+		Type       string       `json:"resultType,omitzero"`
 	} `json:"result"`
 }
 
@@ -49,16 +51,29 @@ type plainText struct {
 	Text string `json:"text"`
 }
 
+// find returns the operation that a request plainly calls, or nil.
+func (p plainCalls) find(header http.Header, request *plainRequest) *api.Operation {
+	op, id, meta := p.tools[request.Params.Name], request.ID.Kind(), request.Params.Meta
+	switch version := header.Get("Mcp-Protocol-Version"); {
+	case request.Version != "2.0" || request.Method != "tools/call" || op == nil || id != '0' && id != '"':
+	case slices.Contains(sessionVersions, version) && meta[sdk.MetaKeyProtocolVersion] == nil:
+		return op
+	// In this version a tool may ask back, but a decision never does.
+	case version == sessionlessVersion && op.Sold && string(meta[sdk.MetaKeyProtocolVersion]) == `"`+version+`"` &&
+		meta[sdk.MetaKeyClientCapabilities].Kind() == '{' && header.Get("Mcp-Method") == request.Method && header.Get("Mcp-Name") == op.Tool:
+		return op
+	}
+	return nil
+}
+
 // answer reports whether the request was a plain tools/call, which is then answered.
 func (p plainCalls) answer(w http.ResponseWriter, r *http.Request, body []byte) bool {
 	var request plainRequest
-	if r.Method != http.MethodPost || !slices.Contains(plainVersions, r.Header.Get("Mcp-Protocol-Version")) ||
-		json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil {
+	if r.Method != http.MethodPost || json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil {
 		return false
 	}
-	op, id := p.tools[request.Params.Name], request.ID.Kind()
-	if request.Version != "2.0" || request.Method != "tools/call" || op == nil || id != '0' && id != '"' ||
-		request.Params.Meta[sdk.MetaKeyProtocolVersion] != nil {
+	op := p.find(r.Header, &request)
+	if op == nil {
 		return false
 	}
 	call := toolCall{header: r.Header, arguments: request.Params.Arguments}
@@ -70,6 +85,10 @@ func (p plainCalls) answer(w http.ResponseWriter, r *http.Request, body []byte) 
 	answer := plainAnswer{Version: request.Version, ID: request.ID}
 	answer.Result.Meta, answer.Result.IsError = result.Meta, result.IsError
 	answer.Result.Content[0], answer.Result.Structured = plainText{"text", text}, jsontext.Value(text)
+	if request.Params.Meta[sdk.MetaKeyProtocolVersion] != nil {
+		answer.Result.Type, answer.Result.Meta = "complete", sdk.Meta{sdk.MetaKeyServerInfo: implementation}
+		maps.Copy(answer.Result.Meta, result.Meta)
+	}
 	reply.JSON(w, http.StatusOK, &answer)
 	return true
 }

@@ -20,12 +20,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
-const (
-	// relayProtocol is the first version in which a request stands alone, and a
-	// question for the user comes back as a result.
-	relayProtocol  = "2026-07-28"
-	maxAnswerBytes = 256 << 20
-)
+const maxAnswerBytes = 256 << 20
 
 // Remote is a running safe4_api.
 type Remote struct {
@@ -78,7 +73,7 @@ func relayMeta(own sdk.Meta, client *sdk.ClientCapabilities) sdk.Meta {
 	if client != nil && client.Elicitation != nil {
 		capabilities["elicitation"] = client.Elicitation
 	}
-	meta[sdk.MetaKeyProtocolVersion], meta[sdk.MetaKeyClientCapabilities] = relayProtocol, capabilities
+	meta[sdk.MetaKeyProtocolVersion], meta[sdk.MetaKeyClientCapabilities] = sessionlessVersion, capabilities
 	return meta
 }
 
@@ -113,14 +108,14 @@ func (r relay) post(ctx context.Context, method, tool string, params any, result
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {relayProtocol}, "Mcp-Method": {method}}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {sessionlessVersion}, "Mcp-Method": {method}}
 	if tool != "" {
 		request.Header.Set("Mcp-Name", tool)
 	}
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)
 	}
-	response, err := r.client.Do(request) //nolint:gosec // the user's own setting
+	response, err := r.client.Do(request)
 	if err != nil {
 		return fmt.Errorf("safe4 does not answer (is it running with a safe4_api at that address?): %w", err)
 	}

@@ -127,7 +127,7 @@ func (f *Facilitator) post(ctx context.Context, step string, cheque *Cheque) (st
 	}
 	maps.Copy(request.Header, f.header)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := f.client.Do(request) //nolint:gosec // the operator's own setting
+	response, err := f.client.Do(request)
 	if err != nil {
 		// The outer error quotes the URL, which may hold a key.
 		return 0, nil, fmt.Errorf("the facilitator did not answer /%s: %w", step, cmp.Or(errors.Unwrap(err), err))

@@ -34,6 +34,7 @@ func TestBadArgumentIsNamedAndNothingIsChargedOrRecorded(t *testing.T) {
 		"allowed_service_categories": {nil, []string{}, []string{" "}, "", ",", "[]", 5, []int{1}, slices.Repeat([]string{"a"}, 101), []string{long}},
 		"allowed_counterparties":     {[]string{}, []string{""}, "", args{}},
 		"dry_run":                    {"perhaps", 1},
+		"payment":                    {5, []string{"a"}},
 		"task_id":                    {long},
 		"agent_id":                   {long},
 		"allowed_counterparty":       {apitest.Host},

@@ -74,6 +74,9 @@ func (l *list) readArgument(value jsontext.Value) error {
 type payment string
 
 func (p *payment) readArgument(value jsontext.Value) error {
+	if kind := value.Kind(); kind != '"' && kind != '{' {
+		return errors.New("must be an x402 payment, as base64 or an object")
+	}
 	*p = paymentIn(value)
 	return nil
 }
