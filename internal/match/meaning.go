@@ -65,7 +65,8 @@ func newMeaningScorer(dir string) (*meaningScorer, error) {
 	}, nil
 }
 
-func (m *meaningScorer) name() string { return "all-MiniLM-L6-v2/" + m.model.Version }
+// name has the version of the rules and thresholds, and then that of the trained file.
+func (m *meaningScorer) name() string { return "all-MiniLM-L6-v2/1-" + m.model.Version }
 
 func (m *meaningScorer) score(ctx context.Context, w *wording) (s scored, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
@@ -139,7 +140,7 @@ func (m *meaningScorer) scoreSubject(w *wording, task *semantic.Task) decision.M
 	case a.Worst == semantic.Bundled && len(odd) > 0:
 		explanation = explainUnaccounted(odd)
 	}
-	return w.refuse(decision.Deny, a.Score, explanation)
+	return w.refuse(decision.Deny, min(a.Score, unsureScore), explanation)
 }
 
 func (m *meaningScorer) findStrays(w *wording, task *semantic.Task, s *scored) {

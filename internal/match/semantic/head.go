@@ -31,11 +31,11 @@ func Possible(t *Task, p *Purchase) [Faults]bool {
 }
 
 // allowFrom is the score from which a purchase is allowed.
-const allowFrom = 0.89
+const allowFrom = 0.91
 
 // denyFrom is the risk of each fault from which a purchase is denied. Doubts
 // that are smaller, even many together, go to a human.
-var denyFrom = [Faults]float64{Unrelated: 0.95, Lookalike: 0.7, Bundled: 0.75, Excluded: 0.7, WrongEntity: 0.88}
+var denyFrom = [Faults]float64{Unrelated: 0.95, Lookalike: 0.7, Bundled: 0.8, Excluded: 0.5, WrongEntity: 0.95}
 
 // calibration puts the best two-way cut at 0.5. The plain product of the gates
 // is too low, since their doubts are not independent.
