@@ -2,6 +2,7 @@
 package badger
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ type driver struct {
 	dir *os.File
 	// dirSynced is the directory's modification time when it was last synced.
 	dirSynced time.Time
+	recent    recent
 	freeBytes func(dir string) (uint64, error)
 }
 
@@ -73,11 +75,11 @@ func tuned(dir string) badger.Options {
 }
 
 func (d *driver) Begin(context.Context) (store.DriverTx, error) {
-	return &tx{d, d.db.NewTransaction(true)}, nil
+	return &writeTx{tx{d.db.NewTransaction(true)}, d}, nil
 }
 
 func (d *driver) Snapshot(context.Context) (store.Snapshot, error) {
-	return &tx{d, d.db.NewTransaction(false)}, nil
+	return &tx{d.db.NewTransaction(false)}, nil
 }
 
 func (d *driver) Close() error { return errors.Join(d.db.Close(), d.dir.Close()) }
@@ -103,10 +105,7 @@ func (d *driver) syncNewFiles() error {
 	return nil
 }
 
-type tx struct {
-	driver *driver
-	txn    *badger.Txn
-}
+type tx struct{ txn *badger.Txn }
 
 func (t *tx) Get(key string) ([]byte, error) {
 	item, err := t.txn.Get([]byte(key))
@@ -130,7 +129,34 @@ func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) erro
 	return nil
 }
 
-func (t *tx) Commit(writes []store.Write) error {
+// writeTx is the one writer's transaction.
+type writeTx struct {
+	tx
+	driver *driver
+}
+
+func (t *writeTx) Get(key string) (value []byte, err error) {
+	value, known := t.driver.recent.find(key)
+	if !known {
+		if value, err = t.tx.Get(key); err == nil {
+			t.driver.recent.keep(key, value)
+		}
+	}
+	return bytes.Clone(value), err
+}
+
+func (t *writeTx) Commit(writes []store.Write) error {
+	if err := t.commit(writes); err != nil {
+		t.driver.recent = recent{} // only Badger knows what it holds now
+		return err
+	}
+	for _, write := range writes {
+		t.driver.recent.keep(write.Key, write.Value)
+	}
+	return nil
+}
+
+func (t *writeTx) commit(writes []store.Write) error {
 	if err := t.driver.checkRoom(); err != nil {
 		return err
 	}
