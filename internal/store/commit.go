@@ -46,14 +46,14 @@ func (s *Store) gather(jobs []*job) []*job {
 	return jobs
 }
 
-// commit runs as many jobs as fit in one batch, and returns the rest. Nothing
+// commit runs as many jobs as fit in one batch, and returns the rest. No record
 // is kept in memory between batches, so after a commit that failed, lost or
 // not, the next batch starts from what the database really holds.
 func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 	base, err := s.begin(jobs)
 	if err != nil {
 		s.committed(time.Now(), err)
-		s.finishAll(jobs, fmt.Errorf("the store cannot be reached: %w", err))
+		s.finishAll(jobs, fmt.Errorf("the store cannot be used: %w", err))
 		return nil
 	}
 	defer base.Release()
@@ -91,12 +91,21 @@ func (s *Store) begin(jobs []*job) (DriverTx, error) {
 	if !shared {
 		return s.driver.Begin(context.Background())
 	}
-	var keys []string
+	keys := []string{formatKey}
 	for _, next := range jobs[:min(len(jobs), maxBatchBytes/recordSize)] {
 		keys = append(keys, next.keys...)
 	}
 	slices.Sort(keys)
-	return remote.BeginReading(context.Background(), slices.Compact(keys))
+	base, err := remote.BeginReading(context.Background(), slices.Compact(keys))
+	if err != nil {
+		return nil, err
+	}
+	// Since the last batch, another process may have begun a restore or an upgrade.
+	if _, err := checkFormat(base); err != nil {
+		base.Release()
+		return nil, err
+	}
+	return base, nil
 }
 
 func (s *Store) finishAll(jobs []*job, err error) {
