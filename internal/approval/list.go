@@ -19,22 +19,22 @@ type Filter struct {
 
 // List returns the ids of the approvals that fit a filter, oldest first.
 func List(from store.Snapshot, filter Filter, now time.Time) (ids []string, err error) {
-	add := func(id string, record []byte) error {
+	add := func(id string, record []byte) {
 		if filter.fits(record, now) {
 			ids = append(ids, id)
 		}
-		return nil
 	}
 	if filter.Status == Pending {
 		err = Waiting(from, func(id string) error {
 			record, err := from.Get(recordPrefix + id)
-			if err != nil {
-				return err
-			}
-			return add(id, record)
+			add(id, record)
+			return err
 		})
 	} else {
-		err = from.Scan(recordPrefix, "", func(key string, record []byte) error { return add(key[len(recordPrefix):], record) })
+		err = from.Scan(recordPrefix, "", func(key string, record []byte) error {
+			add(key[len(recordPrefix):], record)
+			return nil
+		})
 	}
 	// Purchases and actions have ids that start differently.
 	slices.SortFunc(ids, CompareIDs)

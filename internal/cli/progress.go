@@ -23,7 +23,7 @@ type progress struct {
 
 func isTerminal(stream io.Writer) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // a descriptor is small
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // startProgress shows how long something has run and, with a total to ask for,

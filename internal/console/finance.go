@@ -41,7 +41,7 @@ func (c *Console) getSpend(r *http.Request) (spend Spend, err error) {
 		return err
 	})
 	if spend.Data = spend.Data[min(skip, len(spend.Data)):]; skip+limit < spend.Total {
-		spend.Next = uint64(skip + limit) //nolint:gosec // not negative
+		spend.Next = uint64(skip + limit)
 	}
 	return spend, err
 }

@@ -114,7 +114,7 @@ func (q *query) number(name string, fallback uint64) uint64 {
 	return value
 }
 
-func (q *query) limit() int { return int(min(q.number("limit", defaultPage), maxPage)) } //nolint:gosec // at most maxPage
+func (q *query) limit() int { return int(min(q.number("limit", defaultPage), maxPage)) }
 
 // done also refuses a parameter that nothing has read: a misspelt filter would
 // otherwise give the figures of everything.

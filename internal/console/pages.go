@@ -173,7 +173,7 @@ func (c *Console) form(change func(http.ResponseWriter, *http.Request) (string, 
 		if next, err := change(w, r); err != nil {
 			c.showError(w, r, err)
 		} else {
-			http.Redirect(w, r, next, http.StatusSeeOther) //nolint:gosec // one of this file's paths
+			http.Redirect(w, r, next, http.StatusSeeOther)
 		}
 	})
 }

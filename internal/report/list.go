@@ -118,7 +118,7 @@ func (r *Reader) Tasks(agent, status string, now time.Time, page Page) (Found, e
 			for len(expiries) > 0 && int(order.Uint16(expiries)) < row {
 				expiries = expiries[issueBytes:]
 			}
-			if len(expiries) > 0 && int(order.Uint16(expiries)) == row && order.Uint64(expiries[2:]) <= uint64(now.UnixMilli()) { //nolint:gosec // after 1970
+			if len(expiries) > 0 && int(order.Uint16(expiries)) == row && order.Uint64(expiries[2:]) <= uint64(now.UnixMilli()) {
 				return status != TaskExpired
 			}
 			return status != TaskActive
