@@ -91,7 +91,7 @@ func readField(in *bufio.Reader) ([]byte, error) {
 
 // Restore fills a database from a backup, in place of all that it holds. Unless
 // it holds an unfinished restore, mayReplace must agree. Until the last record is
-// in and verify has passed, Open refuses the database.
+// in and verify has passed, no store uses the database.
 func Restore(ctx context.Context, into Driver, backup io.Reader, mayReplace, verify func(Snapshot) error) error {
 	view := func(read func(Snapshot) error) error {
 		snapshot, err := into.Snapshot(ctx)
@@ -101,21 +101,7 @@ func Restore(ctx context.Context, into Driver, backup io.Reader, mayReplace, ver
 		defer snapshot.Release()
 		return read(snapshot)
 	}
-	err := view(func(old Snapshot) error {
-		if format, found, err := Read[int](old, formatKey); err != nil || !found || format == unfinishedFormat {
-			return err
-		} else if format != Format {
-			return errNewerFormat(format)
-		}
-		return mayReplace(old)
-	})
-	if err != nil {
-		return err
-	}
 	batch := &bulkWriter{ctx: ctx, into: into}
-	mark := func(format int) error {
-		return errors.Join(batch.add(Write{formatKey, []byte(strconv.Itoa(format))}), batch.flush())
-	}
 	clearOld := func(old Snapshot) error {
 		return old.Scan("", "", func(key string, _ []byte) error {
 			if key == formatKey {
@@ -125,7 +111,7 @@ func Restore(ctx context.Context, into Driver, backup io.Reader, mayReplace, ver
 		})
 	}
 	for _, step := range []func() error{
-		func() error { return mark(unfinishedFormat) },
+		func() error { return claim(ctx, into, mayReplace) },
 		func() error { return view(clearOld) }, batch.flush,
 		func() error { return ReadBackup(backup, batch.add) }, batch.flush,
 		func() error { return view(verify) },
@@ -134,7 +120,27 @@ func Restore(ctx context.Context, into Driver, backup io.Reader, mayReplace, ver
 			return err
 		}
 	}
-	return mark(Format)
+	return errors.Join(batch.add(formatMark(Format)), batch.flush())
+}
+
+func formatMark(format int) Write { return Write{formatKey, []byte(strconv.Itoa(format))} }
+
+// claim closes a database to every store. It looks and marks in one transaction,
+// so that a replica that is running can commit nothing in between.
+func claim(ctx context.Context, into Driver, mayReplace func(Snapshot) error) error {
+	tx, err := into.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Release()
+	found, err := checkFormat(tx)
+	if found && err == nil {
+		err = mayReplace(tx)
+	}
+	if err != nil && !errors.Is(err, errUnfinished) {
+		return err
+	}
+	return tx.Commit([]Write{formatMark(unfinishedFormat)})
 }
 
 // bulkWriter commits writes in batches that any driver takes.

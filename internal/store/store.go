@@ -63,29 +63,32 @@ type job struct {
 func Open(ctx context.Context, driver Driver, log *slog.Logger) (*Store, error) {
 	s := &Store{driver: driver, log: log, queue: make(chan *job, queueLength), stopped: make(chan struct{})}
 	go s.write()
-	if err := s.Update(ctx, checkFormat); err != nil {
+	if err := s.Update(ctx, markFormat); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func checkFormat(tx *Tx) error {
-	format, found, err := Load[int](tx, formatKey)
-	switch {
-	case err != nil:
-		return err
-	case !found:
+func markFormat(tx *Tx) error {
+	found, err := checkFormat(tx.base)
+	if !found && err == nil {
 		tx.Save(formatKey, Format)
-	case format == unfinishedFormat:
-		return errors.New("a restore into this store did not finish: run `safe4 restore` again")
-	case format != Format:
-		return errNewerFormat(format)
 	}
-	return nil
+	return err
 }
 
-func errNewerFormat(format int) error {
-	return fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
+var errUnfinished = errors.New("a restore into this store did not finish: run `safe4 restore` again")
+
+// checkFormat refuses data that this build must not touch. A new database has no format.
+func checkFormat(in Snapshot) (found bool, err error) {
+	format, found, err := Read[int](in, formatKey)
+	switch {
+	case !found || format == Format:
+		return found, err
+	case format == unfinishedFormat:
+		return true, errUnfinished
+	}
+	return true, fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
 }
 
 // Update runs work after all the transactions before it, and returns nil only

@@ -78,6 +78,15 @@ func Name(url, account string) (string, error) {
 	return store.HashedKey("", fmt.Sprint(to.Host, " ", to.Port, " ", to.Database, " ", to.RuntimeParams["search_path"], " ", account)), nil
 }
 
+// Password is the one that a connection would use, from the URL or from PGPASSWORD.
+func Password(url string) (string, error) {
+	settings, err := parse(url)
+	if err != nil {
+		return "", err
+	}
+	return settings.ConnConfig.Password, nil
+}
+
 func (d *driver) Begin(ctx context.Context) (store.DriverTx, error) { return d.BeginReading(ctx, nil) }
 
 func (d *driver) BeginReading(ctx context.Context, keys []string) (store.DriverTx, error) {
@@ -112,15 +121,22 @@ func (d *driver) lock(ctx context.Context, keys []string) (*tx, error) {
 
 func (d *driver) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	t := &tx{driver: d, ctx: ctx}
-	batch := new(pgx.Batch)
-	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-	batch.Queue("SELECT set_config('enable_seqscan', 'off', true)") // being a query, it also fixes the snapshot
-	if err := t.start(d.readers, batch); err != nil {
+	start := func() error {
+		batch := new(pgx.Batch) // one that was sent is tied to its connection
+		batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+		batch.Queue("SELECT set_config('enable_seqscan', 'off', true)") // being a query, it also fixes the snapshot
+		return t.start(d.readers, batch)
+	}
+	began := time.Now()
+	err := start()
+	if err != nil && ctx.Err() == nil {
 		// After a restart of the server, the other connections are as dead as this one.
-		d.readers.Reset()
-		if err := t.start(d.readers, batch); err != nil {
-			return nil, err
+		if d.readers.Reset(); time.Since(began) < stepTime/2 {
+			err = start()
 		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	return t, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	// setUpLock lets replicas start together. The number is "safe4" in ASCII.
 	setUpLock = 0x7361666534
 	setUpTime = time.Minute
+	// notPermitted is PostgreSQL's insufficient_privilege.
+	notPermitted = "42501"
 )
 
 func tableFor(account string) string {
@@ -108,6 +111,9 @@ func (d *driver) setUp(ctx context.Context, account string) error {
 		}
 		if _, err = tx.Exec(ctx, d.sql.create); err == nil && account == "" {
 			_, err = tx.Exec(ctx, views)
+		}
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == notPermitted {
+			return fmt.Errorf("%w: make the role the database's owner, or GRANT CREATE on the schema to it", err)
 		}
 		return err
 	})
