@@ -1,10 +1,14 @@
 package caddymodule
 
 import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
@@ -64,13 +68,35 @@ func (s *Storage) provision(a *App) (err error) {
 	if s.location, err = a.Location(); err != nil || s.CA == nil {
 		return err
 	}
-	for _, path := range []*string{&s.CA.Certificate, &s.CA.Key} {
-		if *path, err = Expand(*path); err == nil {
-			_, err = os.Stat(*path)
+	if err := s.CA.provision(); err != nil {
+		return fmt.Errorf("ca: %w", err)
+	}
+	return nil
+}
+
+// provision refuses a root that would load, and then fail every agent's handshake.
+func (c *CA) provision() (err error) {
+	var content [2][]byte
+	for i, path := range []*string{&c.Certificate, &c.Key} {
+		if *path, err = Expand(*path); err != nil {
+			return err
+		} else if content[i], err = os.ReadFile(*path); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("ca: %w", err)
-		}
+	}
+	pair, err := tls.X509KeyPair(content[0], content[1])
+	if err != nil {
+		return err
+	}
+	switch root := pair.Leaf; {
+	case !root.IsCA || root.KeyUsage != 0 && root.KeyUsage&x509.KeyUsageCertSign == 0:
+		return fmt.Errorf("%s may not sign certificates: it needs CA:TRUE and keyCertSign", c.Certificate)
+	case root.MaxPathLenZero:
+		return fmt.Errorf("%s has pathlen:0, and safe4 signs with an intermediate: it needs pathlen:1 or none", c.Certificate)
+	case time.Now().After(root.NotAfter):
+		return fmt.Errorf("%s expired on %s", c.Certificate, root.NotAfter.Format(time.DateOnly))
+	case bytes.Contains(content[1], []byte("BEGIN EC PARAMETERS")):
+		return fmt.Errorf("%[1]s must hold the key alone, as `openssl pkey -in %[1]s` prints it", c.Key)
 	}
 	return nil
 }
@@ -84,12 +110,15 @@ func (a *App) Location() (location datadir.Location, err error) {
 	}
 	if a.Store != nil {
 		location.Account = a.Store.Account
+		var password string
 		if location.Postgres, err = a.expandSecret(a.Store.Postgres); err == nil {
-			_, err = postgres.Name(location.Postgres, "")
+			password, err = postgres.Password(location.Postgres)
 		}
 		if err != nil {
 			return location, fmt.Errorf("store: %w", err)
 		}
+		// It may have a variable of its own, which exec must keep from its child.
+		a.secrets = append(a.secrets, writtenSecret{"{env.PGPASSWORD}", password})
 	}
 	if a.CheckpointKey != "" {
 		if location.CheckpointKey, err = a.expandSecret(a.CheckpointKey); err == nil {
