@@ -66,7 +66,7 @@ func runExec(cmd *cobra.Command, command []string) (status int, err error) {
 	}
 	inherited := os.Environ()
 	hideFromChildren()
-	stop, err := chooseFirewall(cmd, &request)
+	stop, configured, err := chooseFirewall(cmd, &request)
 	if err != nil {
 		return 0, err
 	}
@@ -93,7 +93,7 @@ func runExec(cmd *cobra.Command, command []string) (status int, err error) {
 	variables, err := datadir.Dir(bundles).Environment(settings, task.Agent, task.Token)
 	if err == nil {
 		stopAsking := askAtTerminal(ctx, task.ID)
-		status, err = runChild(command, childEnvironment(inherited, settings.SecretVariables, variables))
+		status, err = runChild(command, childEnvironment(inherited, settings.SecretVariables, configured, variables))
 		stopAsking()
 	}
 	return status, errors.Join(err, endTask(ctx, os.Stderr, task.ID))
@@ -121,23 +121,24 @@ func taskFromFlags(cmd *cobra.Command) (request console.TaskRequest, err error) 
 }
 
 // chooseFirewall leaves the console's variables naming the firewall to use,
-// which it first starts unless one is running.
-func chooseFirewall(cmd *cobra.Command, request *console.TaskRequest) (stop func() error, err error) {
+// which it first starts unless one is running. It returns the variables that
+// its configuration reads.
+func chooseFirewall(cmd *cobra.Command, request *console.TaskRequest) (stop func() error, configured []string, err error) {
 	if os.Getenv("SAFE4_OPERATOR_TOKEN") != "" && flagText(cmd, "config") == "" {
-		for _, name := range []string{"model", "allow-private"} {
+		for _, name := range []string{"data", "model", "allow-private"} {
 			if cmd.Flag(name).Changed {
-				return nil, fmt.Errorf("--%s is for a firewall of exec's own, and SAFE4_OPERATOR_TOKEN chooses the running one: leave out one of them", name)
+				return nil, nil, fmt.Errorf("--%s is for a firewall of exec's own, and SAFE4_OPERATOR_TOKEN chooses the running one: leave out one of them", name)
 			}
 		}
-		return func() error { return nil }, nil
+		return func() error { return nil }, nil, nil
 	}
 	policy, agent, err := readPolicy(cmd, "exec", caddymodule.DefaultData())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	addresses, err := embedded.FreeAddresses(2)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	token := config.NewToken()
 	request.Agent = agent
@@ -149,14 +150,14 @@ func chooseFirewall(cmd *cobra.Command, request *console.TaskRequest) (stop func
 	)
 	// Caddy keeps only the text of a start's error.
 	if err != nil && strings.Contains(err.Error(), badger.ErrInUse.Error()) {
-		return nil, errors.New("another safe4 is using this data folder: set SAFE4_OPERATOR_TOKEN and leave out --config to work through it, or name another folder with --data")
+		return nil, nil, errors.New("another safe4 is using this data folder: set SAFE4_OPERATOR_TOKEN and leave out --config to work through it, or name another folder with --data")
 	}
-	return stop, cmp.Or(err, os.Setenv("SAFE4_CONSOLE_URL", "http://"+addresses[1]), os.Setenv("SAFE4_OPERATOR_TOKEN", token))
+	return stop, policy.Variables, cmp.Or(err, os.Setenv("SAFE4_CONSOLE_URL", "http://"+addresses[1]), os.Setenv("SAFE4_OPERATOR_TOKEN", token))
 }
 
 // childEnvironment is the inherited one without any secret of the operator's
 // side, under whatever name, and with the agent's settings.
-func childEnvironment(inherited, secretNames []string, settings []datadir.Variable) (environment []string) {
+func childEnvironment(inherited, secretNames, configured []string, settings []datadir.Variable) (environment []string) {
 	secretNames = append(secretNames, "SAFE4_OPERATOR_TOKEN")
 	var secrets []string
 	for _, variable := range inherited {
@@ -165,8 +166,12 @@ func childEnvironment(inherited, secretNames []string, settings []datadir.Variab
 			secrets = append(secrets, value)
 		}
 	}
+	// What the rest of a Caddyfile reads may be secret too, as a key in header_up is.
+	configured = slices.DeleteFunc(configured, func(name string) bool {
+		return slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "XDG_")
+	})
 	// ALL_PROXY could take some clients round the firewall.
-	dropped := slices.Concat(secretNames, []string{"SAFE4_CONSOLE_URL", "CADDY_ADMIN", "ALL_PROXY", "all_proxy"})
+	dropped := slices.Concat(secretNames, configured, []string{"SAFE4_CONSOLE_URL", "CADDY_ADMIN", "ALL_PROXY", "all_proxy"})
 	for _, variable := range inherited {
 		name, value, _ := strings.Cut(variable, "=")
 		if !slices.Contains(dropped, name) && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) }) {

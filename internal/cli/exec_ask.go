@@ -31,20 +31,21 @@ func askAtTerminal(ctx context.Context, task string) (stop func()) {
 	}
 	go func() {
 		// The terminal is read only while a question is open. The rest is the child's.
-		answers := bufio.NewReader(os.Stdin)
 		for ctx.Err() == nil {
 			var held console.Approvals
 			if askConsole(ctx, http.MethodGet, "/v1/approvals?limit=1&task_id="+url.QueryEscape(task), nil, &held) != nil || len(held.Data) == 0 {
 				time.Sleep(heldPollEvery)
-			} else if err := askAbout(ctx, held.Data[0], answers, os.Stderr); err != nil && ctx.Err() == nil {
+			} else if err := askAbout(ctx, held.Data[0], os.Stderr); err != nil && ctx.Err() == nil {
 				fmt.Fprintln(os.Stderr, "safe4:", err)
+				time.Sleep(heldPollEvery)
 			}
 		}
 	}()
 	return stop
 }
 
-func askAbout(ctx context.Context, held *approval.Approval, answers *bufio.Reader, out io.Writer) error {
+func askAbout(ctx context.Context, held *approval.Approval, out io.Writer) error {
+	dropTypedAhead() // a yes that came before the question is not an answer to it
 	choices := "[y]es, [N]o"
 	fmt.Fprintf(out, "\nsafe4 is holding: %s %s\n", held.Method, harmless(held.Destination))
 	if held.Kind == approval.Purchase {
@@ -57,7 +58,7 @@ func askAbout(ctx context.Context, held *approval.Approval, answers *bufio.Reade
 		fmt.Fprintf(out, "  %s: %s\n", reason.Code, harmless(reason.Reason))
 	}
 	fmt.Fprintf(out, "Approve? %s: ", choices)
-	line, _ := answers.ReadString('\n') // no answer is a no
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	verb, scope := "reject", any(nil)
 	switch answer := strings.ToLower(strings.TrimSpace(line)); {
 	case answer == "y" || answer == "yes":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/creack/pty"
 
 	s4 "github.com/safe4-proxy/safe4/internal/safe4test"
+	"github.com/safe4-proxy/safe4/internal/store/postgres/postgrestest"
 )
 
 func execArgs(flags string, command ...string) []string {
@@ -75,6 +77,27 @@ func TestExecKeepsSecretsFromTheChildAndEndsItsToken(t *testing.T) {
 	server.Agent(t, s4.Egress, token).Get(s4.NewSeller(t).URL).Expect(http.StatusProxyAuthRequired, "PROXY_AUTHENTICATION_REQUIRED")
 }
 
+func TestExecKeepsTheDatabaseAndTheRestOfTheCaddyfileFromTheChild(t *testing.T) {
+	t.Parallel()
+	database, err := url.Parse(postgrestest.Database(t))
+	s4.Must(t, err)
+	password, given := database.User.Password()
+	if database.User = url.User(database.User.Username()); !given {
+		password = "unasked-password"
+	}
+	server := s4.New(t, s4.Config{
+		Safe4:  "store postgres " + database.String() + "\ndata {$HOME}/own\nrpc base http://127.0.0.1:{{node}}/v2/{$NODE_KEY}",
+		Seller: s4.NewSeller(t), ReverseProxy: "header_up X-Key {env.SELLER_KEY}",
+	}.String(), s4.WithEnv("PGPASSWORD="+password, "NODE_KEY=node-key", "SELLER_KEY=seller-key"))
+	environment := server.MustRun(execArgs("--config "+server.ConfigFile, "env")...)
+	expectAll(t, environment, "HOME="+server.Dir+"\n")
+	for _, name := range []string{"PGPASSWORD", "NODE_KEY", "SELLER_KEY"} {
+		if strings.Contains(environment, name) {
+			t.Errorf("the child got %s", name)
+		}
+	}
+}
+
 func TestExecPassesOnSignalsAndTheStatus(t *testing.T) {
 	t.Parallel()
 	server := s4.Start(t, s4.Config{}.String())
@@ -107,6 +130,7 @@ func TestExecNamesWhatIsWrong(t *testing.T) {
 		"ambiguous":        server.Command("exec", "--task", "x", "--budget", "1,000", "--", "true"),
 		"name the command": server.Command(execArgs("")...),
 		"no agent":         server.Command(execArgs("--agent nobody", "true")...),
+		"--data is for":    server.Command(execArgs("--data own", "true")...),
 		"another safe4":    alone(server, execArgs("--model off", "true")...),
 	} {
 		if result := server.Finish(command); result.Code == 0 || !strings.Contains(result.Stderr, want) {
@@ -124,6 +148,7 @@ func TestExecAsksAtATerminalWhileTheChallengeWaits(t *testing.T) {
 	terminal, err := pty.Start(command)
 	s4.Must(t, err)
 	defer terminal.Close()
+	fmt.Fprint(terminal, "y\ny\n") // typed before any question, so it answers none
 	var shown strings.Builder
 	screen := bufio.NewReader(io.TeeReader(terminal, &shown))
 	for _, answer := range []string{"y", ""} {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"syscall"
 
@@ -15,4 +16,18 @@ var passedSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP,
 func inForeground() bool {
 	group, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
 	return err == nil && group == syscall.Getpgrp()
+}
+
+// dropTypedAhead discards the whole lines that wait at the terminal.
+func dropTypedAhead() {
+	for line := make([]byte, 4096); ; {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(syscall.Stdin), Events: unix.POLLIN}}, 0)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if ready <= 0 {
+			return
+		} else if _, err := os.Stdin.Read(line); err != nil {
+			return
+		}
+	}
 }

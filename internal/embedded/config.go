@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
@@ -24,7 +25,11 @@ type Config struct {
 	Console []string
 	// Whole is all of it. It is nil when there is no file.
 	Whole *caddy.Config
+	// Variables names those that the file reads from the environment, anywhere in it.
+	Variables []string
 }
+
+var variablePlaceholder = regexp.MustCompile(`\{(?:env\.|\$)(\w+)`)
 
 // Read reads a Caddyfile, or Caddy's JSON. With no path it returns the defaults.
 func Read(path string) (*Config, error) {
@@ -40,12 +45,15 @@ func Read(path string) (*Config, error) {
 
 // Parse is Read for a file's content.
 func Parse(name string, text []byte) (c *Config, err error) {
+	c = &Config{Whole: new(caddy.Config)}
+	for _, placeholder := range variablePlaceholder.FindAllSubmatch(text, -1) {
+		c.Variables = append(c.Variables, string(placeholder[1]))
+	}
 	if text = bytes.TrimPrefix(text, []byte("\ufeff")); !json.Valid(text) {
 		if text, _, err = caddyconfig.GetAdapter("caddyfile").Adapt(text, map[string]any{"filename": name}); err != nil {
 			return nil, err
 		}
 	}
-	c = &Config{Whole: new(caddy.Config)}
 	text = caddy.RemoveMetaFields(text)
 	if err := caddy.StrictUnmarshalJSON(text, c.Whole); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
