@@ -78,3 +78,12 @@ func TestDoctorFindsAnExposedAdminAPIAndABadRPC(t *testing.T) {
 		t.Errorf("%v", statuses)
 	}
 }
+
+func TestDoctorAsksNoSecretOfAnAgentsShell(t *testing.T) {
+	t.Parallel()
+	server := s4.Start(t, s4.Config{}.String())
+	server.Configure(s4.Config{Safe4: "store postgres {env.DATABASE_URL}\nrpc base {env.NODE_URL}"}.String())
+	if statuses, failed := examine(t, server); failed || statuses["store"] != doctor.Skip || statuses["rpc"] != doctor.Skip {
+		t.Errorf("%v", statuses)
+	}
+}

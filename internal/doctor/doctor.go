@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/safe4-proxy/safe4/caddymodule"
+	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/datadir"
 	"github.com/safe4-proxy/safe4/internal/embedded"
 	"github.com/safe4-proxy/safe4/internal/match"
@@ -49,9 +50,9 @@ type patient struct {
 }
 
 // Examine runs every check. The configuration may be the defaults.
-func Examine(ctx context.Context, config *embedded.Config, log *slog.Logger) (findings []Finding, err error) {
-	p := &patient{config: config, log: log}
-	if p.dir, err = config.App.Dir(); err != nil {
+func Examine(ctx context.Context, written *embedded.Config, log *slog.Logger) (findings []Finding, err error) {
+	p := &patient{config: written, log: log}
+	if p.dir, err = written.App.Dir(); err != nil {
 		return nil, err
 	}
 	p.settings, err = p.dir.Settings()
@@ -59,7 +60,11 @@ func Examine(ctx context.Context, config *embedded.Config, log *slog.Logger) (fi
 	return slices.Concat(p.checkProxy(ctx), checkNode(ctx), []Finding{p.checkModel(ctx), p.checkStore(ctx)}, p.checkRPCs(ctx), []Finding{p.checkAdmin()}), nil
 }
 
-const giveConfig = "give --config, or --data with the folder of a safe4 that has run"
+const (
+	giveConfig = "give --config, or --data with the folder of a safe4 that has run"
+	// useOwnVariables is for a secret that an agent's shell is right not to have.
+	useOwnVariables = "run doctor again where safe4's own variables are set"
+)
 
 func (p *patient) checkModel(ctx context.Context) Finding {
 	matcher, model := p.settings.Matcher, p.settings.Model
@@ -93,6 +98,8 @@ func (p *patient) checkStore(ctx context.Context) Finding {
 		entries, err = location.Check(ctx, p.log)
 	}
 	switch {
+	case errors.Is(err, config.ErrEmptySecret):
+		return Finding{"store", Skip, err.Error(), useOwnVariables}
 	case errors.Is(err, badger.ErrInUse):
 		return Finding{"store", OK, fmt.Sprintf("A running safe4 holds the store in %s, and the disk has room.", p.dir), ""}
 	case errors.Is(err, datadir.ErrNoStore):
@@ -108,8 +115,10 @@ func (p *patient) checkRPCs(ctx context.Context) (findings []Finding) {
 	switch {
 	case p.config.Whole == nil:
 		return []Finding{{"rpc", Skip, "Only the configuration names the RPCs.", "give --config"}}
+	case errors.Is(err, config.ErrEmptySecret):
+		return []Finding{{"rpc", Skip, err.Error(), useOwnVariables}}
 	case err != nil:
-		return []Finding{{"rpc", Fail, err.Error(), "correct the rpc option, or set its variable"}}
+		return []Finding{{"rpc", Fail, err.Error(), "correct the rpc option"}}
 	case len(nodes) == 0:
 		return []Finding{{"rpc", Skip, "There is none, so unused payments stay counted, and smart wallets are refused.", ""}}
 	}
