@@ -305,6 +305,37 @@ func TestBudgetsAreToldOfAt80And100Percent(t *testing.T) {
 		"{The budget of task t of agent a has reached 100%: $5.00 of $5.00 is spent. }]")
 }
 
+func TestABudgetThatRefusesIsToldOfOnce(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.Policy.Agents["a"].Rules.Limits.ApproveAbove = nil
+	for _, cents := range []string{"300", "300", "300", "150", "60", "60", "50"} {
+		d.buy(offer{cents: cents})
+	}
+	const name = "{The budget of task t of agent a "
+	equal(t, "notices", fmt.Sprint(d.notices), "["+name+"has refused $3.00: $3.00 of $5.00 is spent. } "+
+		name+"has reached 80%: $4.50 of $5.00 is spent. } "+name+"is used up, and has refused $0.60: $4.50 of $5.00 is spent. }]")
+
+	d.notices, d.Policy.Agents["a"].Rules.Task.Budget = nil, dollars("6")
+	d.buy(offer{cents: "100"})
+	equal(t, "once it is raised", fmt.Sprint(d.notices), "["+name+"has reached 100%: $6.00 of $6.00 is spent. }]")
+}
+
+func TestADailyCapThatHoversIsToldOfOnceADay(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	rules := &d.Policy.Agents["a"].Rules
+	rules.Task.Budget, rules.Limits.Daily = nil, *dollars("1.20")
+	// From the fourth on, each payment takes the last 24 hours from 0.75 to 1.00.
+	for range 8 {
+		url, _, _ := d.sign(offer{cents: "25"})
+		header, payment := d.wallet.PayWith(d.shop.Offers("/data")[0], [32]byte{byte(d.ahead.Load() / int64(time.Hour))}, d.Now().Add(time.Minute))
+		d.do("a", "GET", url, "", header, payment).is(200, decision.MatchNotEnforced)
+		d.ahead.Add(int64(7 * time.Hour))
+	}
+	equal(t, "notices", len(d.notices), 2)
+}
+
 func TestAPlainRequestIsHeldAndBoundToItsBody(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, config.Service{Match: "api.test", Headers: map[string]string{"Authorization": "key"}})

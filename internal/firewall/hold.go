@@ -67,10 +67,13 @@ func (c *purchase) useApprovals(tx *store.Tx) (err error) {
 	return err
 }
 
-// hold puts a question to a human, or joins the one that is open already.
+// hold puts a question to a human, or joins the one that is open already. Of a
+// denial, a human is only told, if it comes from a budget.
 func (f *Firewall) hold(tx *store.Tx, c *purchase) error {
 	c.held, c.opened = nil, false
-	if c.verdict.Outcome != decision.Ask || c.request.Agent.Stranger || c.stage == StageDryRun {
+	if c.verdict.Outcome == decision.Deny {
+		return f.warnOfBudgets(tx, c)
+	} else if c.verdict.Outcome != decision.Ask || c.request.Agent.Stranger || c.stage == StageDryRun {
 		return nil
 	}
 	for _, earlier := range c.bound {
