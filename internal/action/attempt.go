@@ -16,6 +16,7 @@ import (
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/proxy"
+	"github.com/safe4-proxy/safe4/internal/redact"
 )
 
 // The headers that safe4 adds to each attempt.
@@ -37,7 +38,8 @@ func route(agent *config.Principal, of kind, r *request) *proxy.Route {
 
 // access applies the operator's service rules to a request.
 func (q *Queue) access(agent *config.Principal, of kind, r *request) config.Access {
-	return proxy.Access(q.firewall.Policy, route(agent, of, r), &http.Request{Method: r.method, URL: r.url, Header: r.header})
+	out := &http.Request{Method: r.method, URL: r.url, Header: r.header, PostForm: proxy.OverridesIn(r.method, r.header, r.body)}
+	return proxy.Access(q.firewall.Policy, route(agent, of, r), out)
 }
 
 // attempt sends a claimed job's request once.
@@ -70,7 +72,7 @@ func (q *Queue) sendForAgent(ctx context.Context, c *claim) *result {
 		return &result{final: true, failure: refused(decision.Refuse(decision.ApprovalRequired,
 			"The operator's rules have changed, and now need a human to approve this request. A retry asks one."))}
 	}
-	secrets := secretsIn(r.header, access.Header)
+	secrets := append(secretsIn(r.header), redact.SecretsIn(access.Header)...)
 	q.stamp(&r, c)
 	wire := &wire{transport: q.settings.Transport}
 	way := route(c.agent, c.Kind, &r)

@@ -132,13 +132,13 @@ func TestCredentialsAreAddedAndNeverComeBack(t *testing.T) {
 	})
 	r := newRig(t, services(config.Service{Match: to.host(), Agents: []string{"a"}, Headers: map[string]string{"Authorization": "Bearer " + operators}}))
 	spec := action.Spec{URL: to.URL, Method: "GET", Sync: true, Headers: map[string]string{"authorization": "none", "x-api-key": agents}}
-	equal(t, "echo", r.send(spec).ResponseBody, "Bearer ******")
+	equal(t, "echo", r.send(spec).ResponseBody, "Bearer "+strings.Repeat("*", len(operators+agents)))
 	equal(t, "sent", fmt.Sprint(to.arrivals()[0].Header["Authorization"]), "[Bearer "+operators+"]")
-	equal(t, "another agent's", r.ok(r.Send(ctx, r.b, spec)).ResponseBody, "none***")
+	equal(t, "another agent's", r.ok(r.Send(ctx, r.b, spec)).ResponseBody, "none"+strings.Repeat("*", len(agents)))
 
 	spec.URL += "/long"
 	long := r.send(spec)
-	equal(t, "cut", long.ResponseTruncated && len(long.ResponseBody) <= action.MaxResponseBytes && strings.HasSuffix(long.ResponseBody, "."), true)
+	equal(t, "cut", long.ResponseTruncated && len(long.ResponseBody) <= action.MaxResponseBytes && strings.HasSuffix(long.ResponseBody, ".**********"), true)
 	equal(t, "in the chain", strings.Contains(fmt.Sprint(r.chain()), "secret"), false)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/safe4-proxy/safe4/internal/action"
@@ -107,6 +108,16 @@ func TestSyncReturnsTheEnd(t *testing.T) {
 	r := newRig(t, setup{})
 	a := r.send(action.Spec{URL: newTarget(t, answer(503), answer(201)).URL, Sync: true})
 	equal(t, "the end", fmt.Sprint(a.Status, a.Attempts, a.ResponseCode, a.ResponseBody, a.Error), "completed2 201Created<nil>")
+}
+
+func TestSyncGivesUpAfter50Seconds(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, services(config.Service{Match: "127.0.0.1", Approve: []config.Route{{Method: "DELETE", Path: "*"}}}))
+		began := time.Now()
+		a := r.send(action.Spec{URL: "http://127.0.0.1/", Body: []byte(`{"_method":"DELETE"}`), Sync: true})
+		equal(t, "status, and the wait on the bubble's clock", fmt.Sprint(a.Status, " ", time.Since(began)), "awaiting_approval 50s")
+	})
 }
 
 func TestDedupeHoldsForADayPerAgent(t *testing.T) {

@@ -1,14 +1,12 @@
 package action
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,12 +19,8 @@ import (
 	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
-const (
-	// MaxResponseBytes is how much of an answer is kept.
-	MaxResponseBytes = 64 << 10
-	// minSecretBytes keeps words such as "Bearer" from being masked.
-	minSecretBytes = 8
-)
+// MaxResponseBytes is how much of an answer is kept.
+const MaxResponseBytes = 64 << 10
 
 // result is what one attempt came to.
 type result struct {
@@ -47,7 +41,7 @@ type result struct {
 }
 
 // read sorts out an answer, which may be the target's or safe4's own.
-func (w *wire) read(response *http.Response, err error, secrets []string) *result {
+func (w *wire) read(response *http.Response, err error, secrets redact.Secrets) *result {
 	r := &result{sent: w.sent.Load()}
 	if err == nil {
 		defer response.Body.Close()
@@ -61,7 +55,7 @@ func (w *wire) read(response *http.Response, err error, secrets []string) *resul
 			return r
 		}
 	}
-	cause := redact.Text(string(mask([]byte(cmp.Or(w.err, err).Error()), secrets)))
+	cause := redact.Text(secrets.Text(cmp.Or(w.err, err).Error()))
 	if errors.Is(cmp.Or(w.err, err), context.DeadlineExceeded) {
 		cause = "the time ran out"
 	}
@@ -77,12 +71,10 @@ func (w *wire) isOwn(response *http.Response) bool {
 	return response.Header.Get("Safe4-Decision") == firewall.Denied || response != w.response && response.StatusCode >= http.StatusBadRequest
 }
 
-func (r *result) readTargets(response *http.Response, secrets []string) {
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxResponseBytes+1))
+func (r *result) readTargets(response *http.Response, secrets redact.Secrets) {
+	body, err := io.ReadAll(io.LimitReader(secrets.Reader(response.Body), MaxResponseBytes+1))
 	r.status, r.truncated = response.StatusCode, err != nil || len(body) > MaxResponseBytes
-	if r.body = mask(body[:min(len(body), MaxResponseBytes)], secrets); r.truncated {
-		r.body = dropSplitSecret(r.body, secrets)
-	}
+	r.body = body[:min(len(body), MaxResponseBytes)]
 	if r.status/100 == 2 {
 		return
 	}
@@ -114,35 +106,13 @@ func retryAfter(value string) time.Duration {
 	return 0
 }
 
-// secretsIn lists what a target that echoes its request must not give away: the
-// operator's credentials, and those of the agent's headers that look like one.
-func secretsIn(agents, operators http.Header) (secrets []string) {
-	for name, values := range agents {
+// secretsIn lists those of the agent's headers that look like a credential.
+func secretsIn(header http.Header) redact.Secrets {
+	credentials := http.Header{}
+	for name, values := range header {
 		if name != KeyHeader && (redact.IsSecretName(name) || name == "Cookie") {
-			secrets = append(secrets, strings.Fields(values[0])...)
+			credentials[name] = values
 		}
 	}
-	for _, values := range operators {
-		secrets = append(secrets, strings.Fields(values[0])...)
-	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecretBytes })
-}
-
-func mask(text []byte, secrets []string) []byte {
-	for _, secret := range secrets {
-		text = bytes.ReplaceAll(text, []byte(secret), []byte(redact.Mask))
-	}
-	return text
-}
-
-// dropSplitSecret takes off the start of a secret that a cut has left at the end.
-func dropSplitSecret(text []byte, secrets []string) []byte {
-	for _, secret := range secrets {
-		for length := min(len(secret), len(text)); length >= minSecretBytes/2; length-- {
-			if string(text[len(text)-length:]) == secret[:length] {
-				return text[:len(text)-length]
-			}
-		}
-	}
-	return text
+	return redact.SecretsIn(credentials)
 }

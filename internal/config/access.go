@@ -47,6 +47,8 @@ type accessRule struct {
 
 // Access is what the operator's rules say about one request.
 type Access struct {
+	// Governed is set if an entry matches, so that the method may matter.
+	Governed bool
 	// Header holds the credentials to add. It must not be changed.
 	Header        http.Header
 	NeedsApproval bool
@@ -80,7 +82,7 @@ func (s *Services) Access(visit Visit) (access Access) {
 	// Servers differ on how they tidy a path, so both readings must be safe.
 	paths := []string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)}
 	best := &rules[0].Access
-	access.Idempotent, access.Rails = best.Idempotent, best.Rails
+	access.Governed, access.Idempotent, access.Rails = true, best.Idempotent, best.Rails
 	if best.header != nil && !visit.NoCredentials && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
 		access.Header = best.header
 	}
