@@ -19,6 +19,8 @@ const (
 	maxRetryAfter = 24 * time.Hour
 	// leaseMargin is the time to record an attempt that ran to its timeout.
 	leaseMargin = 30 * time.Second
+	// KeyLife is how long an idempotent service is trusted to remember a key. Stripe promises 24 hours.
+	KeyLife = 23 * time.Hour
 	// storePause is the wait before a write that failed is tried again.
 	storePause = time.Second
 )
@@ -99,6 +101,9 @@ func (q *Queue) claim(tx *store.Tx, id string) (*claim, error) {
 	case j.Status != Pending || !due:
 		return nil, err
 	}
+	if j.Unanswered && !q.idempotent(tx, &j) {
+		return nil, q.fail(tx, &j, &Failure{Message: "An attempt got no answer, and the service may no longer honour its Idempotency-Key."})
+	}
 	lease := q.settings.Timeout + leaseMargin
 	c := &claim{expires: time.Now().Add(lease)}
 	if j.Kind != kindNotice {
@@ -123,7 +128,9 @@ func (q *Queue) claim(tx *store.Tx, id string) (*claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Attempts++
+	if j.Attempts++; j.Attempts == 1 {
+		j.FirstTried = q.firewall.Time()
+	}
 	j.Claimant = d.name
 	err = q.move(tx, &j, step{to: Active, after: lease, actor: byDelivery})
 	c.job = j
@@ -176,10 +183,10 @@ func (q *Queue) settle(tx *store.Tx, j *job, r *result) error {
 	return q.move(tx, j, next)
 }
 
-// idempotent reports whether the action's service honours Idempotency-Key.
+// idempotent reports whether the action's service honours Idempotency-Key, and still knows this one.
 func (q *Queue) idempotent(tx *store.Tx, j *job) bool {
 	s, err := load(tx, j.ID)
-	if err != nil {
+	if err != nil || q.firewall.Time().Sub(j.FirstTried) > KeyLife {
 		return false
 	}
 	r, err := s.outgoing()

@@ -55,6 +55,8 @@ type job struct {
 	Unanswered bool `json:"unanswered,omitzero"`
 	Doubted    bool `json:"doubted,omitzero"`
 
+	// FirstTried is when the service may first have seen its key.
+	FirstTried time.Time `json:"first_tried,omitzero"`
 	// Claimant names the dispatcher that makes the current attempt.
 	Claimant string `json:"claimant,omitempty"`
 	// Due is its time in the schedule of its status.

@@ -84,6 +84,23 @@ func TestDoubtOutlastsLaterAnswersAndRetries(t *testing.T) {
 	r.ends(r.ok(r.Approve(ctx, r.a, r.ok(r.Retry(ctx, r.a, lost.ID)).ID)), action.Completed, 1, "")
 }
 
+func TestAnUnansweredRequestIsNotRepeatedOnceItsKeyMayBeForgotten(t *testing.T) {
+	t.Parallel()
+	for _, ruleGoes := range []bool{false, true} {
+		to := newTarget(t, answer(504, "Retry-After", "3600"), answer(200))
+		r := newRig(t, services(config.Service{Match: to.host(), Idempotent: true}))
+		a := r.await(r.send(action.Spec{URL: to.URL}).ID, func(a *action.Action) bool { return a.Error != nil })
+		if ruleGoes {
+			r.configure(setup{})
+			r.skip(2 * time.Hour)
+		} else {
+			r.skip(24 * time.Hour)
+		}
+		r.ends(a, action.Failed, 1, action.UnknownOutcome)
+		equal(t, "arrivals", to.count(), 1)
+	}
+}
+
 func TestTheRetryOfAnAnsweredFailureHasANewKey(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t, setup{}), newTarget(t, answer(400), answer(200))
