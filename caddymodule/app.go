@@ -122,7 +122,7 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if a.policy, err = a.Compile(a.expandSecret); err != nil {
 		return err
 	}
-	a.guard.Private = a.policy.Private
+	a.guard.Private, a.guard.Replicated = a.policy.Private, a.Store != nil
 	if err := cmp.Or(a.provisionMatcher(), a.checkAdmin()); err != nil {
 		return err
 	}

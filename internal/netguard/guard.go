@@ -27,6 +27,8 @@ type Guard struct {
 	// OperatorPorts are this machine's ports that no agent may reach, whatever
 	// Private says: the console and Caddy's admin API.
 	OperatorPorts []uint16
+	// Replicated is set when other machines in Private may have those ports too.
+	Replicated bool
 	// IsLocal reports whether an address is this machine's. Nil asks the system.
 	IsLocal func(netip.Addr) bool
 }
@@ -46,7 +48,9 @@ func ParsePrefix(text string) (netip.Prefix, error) {
 // Check returns a *decision.Refusal for an address that may not be dialled.
 func (g *Guard) Check(target netip.AddrPort) error {
 	address := target.Addr().Unmap().WithZone("")
-	if slices.Contains(g.OperatorPorts, target.Port()) && g.isLocal(address) {
+	// Closing the web's own ports would close every private seller.
+	replica := g.Replicated && g.Opens(address) && target.Port() != 80 && target.Port() != 443
+	if slices.Contains(g.OperatorPorts, target.Port()) && (replica || g.isLocal(address)) {
 		return decision.Refuse(decision.DestinationNotAllowed, "%s belongs to safe4 itself, and is never a destination.", target)
 	}
 	if g.Opens(address) {
