@@ -31,7 +31,7 @@ type claim struct {
 
 // identity names a nonce among those that a contract keeps for an owner.
 func (c *claim) identity(contract, owner, nonce string) string {
-	return string(c.token.Network) + "/" + contract + "/" + owner + "/" + nonce
+	return identityOn(c.token.Network, contract, owner, nonce)
 }
 
 func (c *claim) checkAsset(signed string) error {
