@@ -18,6 +18,13 @@ func (s *scanner) top() *frame {
 // addressed reports whether the JSON being read is the request itself, and not something that it quotes.
 func (s *scanner) addressed() bool { return s.layer == 0 && !s.prose }
 
+// expectsPayment reports whether any object in a frame's current member is meant as a payment.
+// A JSON Schema, such as a tool's in a request to a model, only describes one.
+func (s *scanner) expectsPayment(depth int) bool {
+	inSchema := depth > 0 && s.frames[depth-1].key != nil && s.frames[depth-1].key.role == roleSchema
+	return depth >= 0 && s.frames[depth].key.reserved() && s.addressed() && !inSchema
+}
+
 func (s *scanner) open(isObject bool) {
 	if len(s.frames) == MaxDepth {
 		s.Fault = TooDeep
@@ -38,9 +45,9 @@ func (s *scanner) close() {
 		s.objects--
 	}
 	parent := s.top()
-	parent.marks |= closed.marks & hasLongRun
+	parent.marks |= closed.marks & inherited
 	switch {
-	case closed.marks.isPayment() || (closed.isObject && parent.key.reserved() && s.addressed()):
+	case closed.marks.isPayment() || (closed.isObject && s.expectsPayment(len(s.frames)-1)):
 		s.sawPayment(closed.start, s.at+1)
 	case closed.marks.isSigned() && s.objects == 0:
 		s.Fault = Bare
@@ -62,7 +69,7 @@ func (s *scanner) abandon() {
 // paymentIsOpen reports whether the open frames already hold something that could be cashed.
 func (s *scanner) paymentIsOpen() bool {
 	for i, f := range s.frames {
-		if f.marks.isPayment() || f.marks.isSigned() || (f.key.reserved() && s.addressed() && i+1 < len(s.frames)) {
+		if f.marks.isPayment() || f.marks.isSigned() || (s.expectsPayment(i) && i+1 < len(s.frames)) {
 			return true
 		}
 	}
@@ -98,10 +105,23 @@ func (s *scanner) sawString(start, end int) {
 		}
 	case f.key != nil && f.key.role == roleMethod:
 		s.sawRail(lookUp(methods, content), s.objects == 1)
+	case f.key != nil && f.key.role == roleSignature && isPlaceholder(content):
+		f.marks |= hasPlaceholder
+	case f.key != nil && f.key.role == roleSignature:
+		f.marks |= hasSecret
 	}
 	if len(content) >= longRun {
 		s.sawLongString(start, end, f.isObject && !isKey)
 	}
+}
+
+// isPlaceholder knows how examples leave a signature out: with dots, or with a few words.
+func isPlaceholder(content []byte) bool {
+	if len(content) >= 2*longRun {
+		return false
+	}
+	content = unescape(content)
+	return bytes.Contains(content, []byte("...")) || len(content) < longRun && len(bytes.Trim(content, "0123456789abcdefABCDEFxX \t\r\n")) > 0
 }
 
 func (s *scanner) sawRail(rail string, inPlace bool) {
@@ -113,7 +133,9 @@ func (s *scanner) sawRail(rail string, inPlace bool) {
 func (s *scanner) sawLongString(start, end int, isMemberValue bool) {
 	f, content := s.top(), unescape(s.text[start:end])
 	if first, last := findLongRun(content); first < last {
-		f.marks |= hasLongRun
+		if f.marks |= hasLongRun; len(content) >= 2*longRun {
+			f.marks |= hasSecret
+		}
 		if isMemberValue && f.key != nil {
 			f.marks |= signedMarks(f.key.role, content)
 		}

@@ -62,10 +62,17 @@ func findLongRun(text []byte) (start, end int) {
 }
 
 // opensJSON reports whether a run is base64 of something that starts as JSON does.
+// It looks past the first byte, so that a stream is not held at a hex hash that ends a message.
 func opensJSON(run []byte) bool {
-	const group, byteOrderMark = 4, 0xef
+	const group, byteOrderMark = 4, "\xef\xbb\xbf"
 	head := decodeRun(make([]byte, 0, group), run[:group])
-	return len(head) > 0 && (head[0] == '{' || head[0] == '[' || head[0] == byteOrderMark || rawjson.IsSpace(head[0]))
+	switch {
+	case len(head) < len(byteOrderMark):
+		return false
+	case head[0] == '{':
+		return head[1] == '"' || head[1] == '\\' || rawjson.IsSpace(head[1])
+	}
+	return head[0] == '[' || rawjson.IsSpace(head[0]) || string(head) == byteOrderMark
 }
 
 // decodeRun decodes as much as it can of base64 in either alphabet.

@@ -29,12 +29,20 @@ const (
 	hasTerms        // the fields that a wallet signs
 	hasTermsInChild // one level down
 	hasSignature
-	hasBare // at any depth: terms and their signature, not yet known to be in a payment
+	hasPlaceholder // at any depth: a signature that an example has left out
+	hasSecret      // at any depth: any other signature, or a string that could hold one
+	hasBare        // at any depth: terms and their signature, not yet known to be in a payment
 )
 
 func (m marks) all(wanted marks) bool { return m&wanted == wanted }
 
-func (m marks) isPayment() bool { return m.all(hasVersion | hasPayload | hasLongRun) }
+// inherited are the marks that an object or array hands to its parent.
+const inherited = hasLongRun | hasPlaceholder | hasSecret
+
+func (m marks) isPayment() bool {
+	isExample := m.all(hasPlaceholder) && !m.all(hasSecret)
+	return m.all(hasVersion|hasPayload|hasLongRun) && !isExample
+}
 
 func (m marks) isSigned() bool {
 	return m.all(hasBare) || m.all(hasSignature|hasTerms) || m.all(hasSignature|hasTermsInChild)
@@ -47,6 +55,7 @@ const (
 	roleMethod role = iota + 1
 	roleSignature
 	roleTransaction
+	roleSchema
 )
 
 // key is the meaning of an object's key.
@@ -73,7 +82,7 @@ var keys = map[string]*key{
 	"permit2authorization": {marks: hasTerms}, "permit2_authorization": {marks: hasTerms},
 	"maxclaimableamount": {marks: hasTerms},
 
-	"method": {role: roleMethod}, "signature": {role: roleSignature},
+	"method": {role: roleMethod}, "signature": {role: roleSignature}, "properties": {role: roleSchema},
 	"transaction": {role: roleTransaction}, "opentransaction": {role: roleTransaction},
 
 	"x402/payment": {place: MCP}, "x402.payment.payload": {place: A2A},
