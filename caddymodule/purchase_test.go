@@ -126,7 +126,7 @@ func TestPaymentWithNoRememberedChallengeIsAskedUnpaidFirst(t *testing.T) {
 func TestPaymentStaysInWhenSellerAsksForNone(t *testing.T) {
 	eachWay(t, s4.Config{}, func(r *rig) {
 		r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "free") })
-		expectEqual(r, "the answer", r.send(r.sign()).Expect(200, "").Body, "free")
+		expectEqual(r, "the answer", r.send(r.sign()).Expect(200, "PAYMENT_NOT_REQUESTED").Body, "free")
 		r.expectPayments(0)
 		r.expectSpent("0")
 	})

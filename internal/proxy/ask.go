@@ -14,11 +14,8 @@ import (
 	"github.com/safe4-proxy/safe4/x402"
 )
 
-// noChallenge carries the seller's answer to an unpaid request, when that asks
-// for no payment. It goes back to the agent, and the payment never leaves.
-type noChallenge struct{ response *http.Response }
-
-func (noChallenge) Error() string { return "the seller asks for no payment" }
+var errNotRequested = decision.Refuse(firewall.PaymentNotRequested,
+	"The request was sent without its payment, and the server's answer asks for none. The payment stayed in.")
 
 var errCannotAsk = decision.Refuse(decision.TermsMismatch,
 	"safe4 has not seen the seller's challenge for this request, and cannot ask for it. Start again without the payment.")
@@ -59,7 +56,7 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 	if renamed { // MCP forbids using an id twice in a session
 		setBody(unpaid, x402.WithCallID(x.content.text, ownID))
 	}
-	response, err := x.send(unpaid) //nolint:bodyclose // closed below, or returned in a noChallenge
+	response, err := x.send(unpaid) //nolint:bodyclose // closed below, or kept as the unpaid answer
 	if err != nil {
 		return nil, err
 	}
@@ -72,14 +69,13 @@ func (x *exchange) Ask() (*x402.Challenge, error) {
 		challenge, err = awaitChallenge(response)
 	}
 	if err == nil && challenge == nil {
-		var refused *http.Response
-		if refused, err = x.screenRails(response); refused != nil { //nolint:bodyclose // returned in a noChallenge
-			err = noChallenge{refused}
+		if x.unpaidAnswer, err = x.screenRails(response); x.unpaidAnswer != nil { //nolint:bodyclose // forwardPaid returns it
+			err = errNotRequested
 		} else if err == nil {
-			if renamed {
+			if x.unpaidAnswer = response; renamed {
 				restoreID(response, ownID, call.ID)
 			}
-			return nil, noChallenge{response}
+			return nil, errNotRequested
 		}
 	}
 	_ = response.Body.Close()

@@ -56,7 +56,7 @@ func holdBody(out *http.Request) (held *body, err error) {
 }
 
 var errBodyTooLarge = reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE",
-	"The body of a paid request, or one that is encoded twice, may have at most %d MiB. Nothing was sent.", MaxPaidBodyBytes>>20)
+	"The body of a paid request, or one in snappy or encoded twice, may have at most %d MiB. Nothing was sent.", MaxPaidBodyBytes>>20)
 
 func unreadableBody(err error) error {
 	return reply.Errorf(http.StatusBadRequest, "BODY_UNREADABLE", "The request's body could not be read: %v", err)

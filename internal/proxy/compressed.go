@@ -22,7 +22,7 @@ const (
 )
 
 // guardEncoded passes on a body's own bytes, and fails before any that could be cashed,
-// whether the seller decodes them or not. Under several codings it fails too, but perhaps later.
+// whether the seller decodes them or not. If the codings cannot stream it fails too, but perhaps later.
 func guardEncoded(source io.Reader, codings []string, allowRail func(string) bool) io.Reader {
 	if codings != nil {
 		source = &decodingGuard{source: source, codings: codings, allowRail: allowRail}

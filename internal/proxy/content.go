@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/firewall"
@@ -25,11 +26,13 @@ type content struct {
 	held   *body
 	upload *guardedBody
 	// text is the body decoded and without any payment, or the start of that.
-	// It may hold a signature if the body was refused, or uses another rail.
+	// It may hold a signature if the body was refused, or if holdsSignature says so.
 	text []byte
 	// whole is set when text is all of the body.
 	whole bool
 	found x402.Body
+	// quotesExpired is set when text holds payments that can no longer be cashed.
+	quotesExpired bool
 	// err is why the body may not be sent.
 	err error
 
@@ -43,7 +46,7 @@ func Pays(header http.Header, rawQuery string, body []byte) bool {
 	inHeader, headerErr := x402.FindPayment(header)
 	inQuery, _, queryErr := readQuery(rawQuery)
 	inBody := &content{held: holdBytes(body)}
-	if cmp.Or(headerErr, queryErr, inBody.examine(header, nil)) != nil {
+	if cmp.Or(headerErr, queryErr, inBody.examine(header, nil, time.Now())) != nil {
 		return true
 	}
 	return cmp.Or(inHeader, inQuery, inBody.found.Payment) != nil || inBody.found.Rails != nil || x402.RequestRails(header) != nil
@@ -77,7 +80,7 @@ func readQuery(query string) (payment *x402.Payment, unpaid string, err error) {
 }
 
 // examine looks for payments in a held body. The allowed rails matter only in one too large to carry a payment.
-func (c *content) examine(header http.Header, allowed []string) (err error) {
+func (c *content) examine(header http.Header, allowed []string, now time.Time) (err error) {
 	if c.held == nil {
 		c.whole = true
 		return nil
@@ -95,7 +98,11 @@ func (c *content) examine(header http.Header, allowed []string) (err error) {
 		return refuseUndecodable(err)
 	}
 	c.whole = true
-	if c.found, err = x402.ReadBody(c.text); c.found.Payment != nil {
+	c.found, err = x402.ReadBody(c.text)
+	if (err != nil || c.found.Payment != nil) && x402.QuotesOnlyExpired(c.text, now) {
+		c.found, c.quotesExpired, err = x402.Body{}, true, nil
+	}
+	if c.found.Payment != nil {
 		c.text = c.found.Unpaid
 	} else if err == nil && codings != nil {
 		// A seller may ignore Content-Encoding, and read the bytes as they are.
@@ -155,10 +162,12 @@ func (c *content) describe(request *firewall.Request) {
 	} else {
 		request.BodySHA256, request.BodyStart = c.digest(), startOf(c.text)
 	}
-	if c.found.Rails != nil {
-		request.BodyStart = "" // it holds a signed transaction
+	if c.holdsSignature() {
+		request.BodyStart = ""
 	}
 }
+
+func (c *content) holdsSignature() bool { return c.found.Rails != nil || c.quotesExpired }
 
 // describeCall leaves out what changes when a call is made again, such as its id.
 func describeCall(request *firewall.Request, call *x402.Call) {

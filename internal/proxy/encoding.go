@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
@@ -21,14 +24,18 @@ import (
 // maxZstdWindow is the most that HTTP allows (RFC 9659).
 const maxZstdWindow = 8 << 20
 
+// maxSnappyBlock bounds a snappy block, which can only be decoded whole. It is Prometheus's own limit.
+const maxSnappyBlock = 32 << 20
+
 // maxCodings bounds the decoders that one message can ask for.
 const maxCodings = 3
 
 // awsChunked is how Amazon's SDKs frame an upload. It comes last, wherever it is listed.
 const awsChunked = "aws-chunked"
 
-// idleCodings change no byte. All but the first are mistakes or marks that real clients send.
-var idleCodings = []string{"identity", "", "none", "binary", "utf-8", "utf8", "amz-1.0"}
+// idleCodings leave nothing to undo. Most are mistakes or marks that real clients send. The last
+// two are Web Push's encryption, which hides no more than any other body that is encrypted.
+var idleCodings = []string{"identity", "", "none", "binary", "utf-8", "utf8", "amz-1.0", "aes128gcm", "aesgcm"}
 
 var errTooLarge = errors.New("the content is too large")
 
@@ -48,6 +55,11 @@ func codingsOf(header http.Header) (codings []string) {
 	return codings
 }
 
+// canStream reports whether a body can be decoded in step with its bytes.
+func canStream(codings []string) bool {
+	return len(codings) == 0 || len(codings) == 1 && !strings.Contains(codings[0], "snappy")
+}
+
 // requestCodings also refuses UTF-7, which some servers decode, and in which any letter can be disguised.
 func requestCodings(header http.Header) ([]string, error) {
 	for _, value := range header["Content-Type"] {
@@ -61,7 +73,7 @@ func requestCodings(header http.Header) ([]string, error) {
 
 func refuseUndecodable(cause error) error {
 	return decision.Refuse(decision.PaymentMalformed,
-		"The body cannot be checked for a payment: %v. Send it plain, or in gzip, deflate, br or zstd.", cause)
+		"The body cannot be checked for a payment: %v. Send it plain, or in gzip, deflate, br, zstd or snappy.", cause)
 }
 
 // decodeContent undoes codings, up to a most size.
@@ -93,12 +105,14 @@ func decoder(codings []string, content io.Reader) (io.Reader, error) {
 		case "gzip", "x-gzip":
 			content, err = gzip.NewReader(content)
 		case "deflate":
-			content, err = zlib.NewReader(content)
+			content, err = deflateReader(content)
 		case "br":
 			content = brotliReader{brotli.NewReader(content)}
 		case "zstd":
 			// With a concurrency of one it starts no goroutine, and needs no Close.
 			content, err = zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		case "snappy", "x-snappy-framed":
+			content, err = snappyReader(content)
 		default:
 			err = fmt.Errorf("the content encoding %.40q is unknown", coding)
 		}
@@ -107,6 +121,35 @@ func decoder(codings []string, content io.Reader) (io.Reader, error) {
 		}
 	}
 	return content, nil
+}
+
+// deflateReader also takes the stream without zlib's header, as some clients send it.
+func deflateReader(content io.Reader) (io.Reader, error) {
+	const method, checkModulus = 8, 31
+	buffered := bufio.NewReader(content)
+	if head, _ := buffered.Peek(2); len(head) == 2 && (head[0]&0x0f != method || (int(head[0])<<8|int(head[1]))%checkModulus != 0) {
+		return flate.NewReader(buffered), nil
+	}
+	return zlib.NewReader(buffered)
+}
+
+// snappyReader takes one block, as Prometheus sends, or frames, which some clients send under the same name.
+func snappyReader(content io.Reader) (io.Reader, error) {
+	const framedStart, mostExpansion = "\xff\x06\x00\x00sNaPpY", 32
+	buffered := bufio.NewReader(content)
+	if head, _ := buffered.Peek(len(framedStart)); string(head) == framedStart {
+		return s2.NewReader(buffered), nil
+	}
+	block, err := io.ReadAll(io.LimitReader(buffered, maxSnappyBlock))
+	if err != nil {
+		return nil, err
+	}
+	// The block states its own size, and the decoder would allocate whatever it says.
+	if size, _ := s2.DecodedLen(block); size > min(maxSnappyBlock, mostExpansion*len(block)) {
+		return nil, fmt.Errorf("its snappy block is corrupt, or holds more than %d MiB", maxSnappyBlock>>20)
+	}
+	text, err := s2.Decode(nil, block)
+	return bytes.NewReader(text), err
 }
 
 // brotliReader ends where the stream does, as zlib's reader does. The library

@@ -30,7 +30,7 @@ func (x *exchange) readContent(mustHold bool) (err error) {
 	c, out := x.content, x.out
 	switch {
 	case out.Body == nil || out.Body == http.NoBody:
-	case mustHold || out.ContentLength >= 0 && out.ContentLength <= x402.MaxBodyBytes || len(codingsOf(out.Header)) > 1:
+	case mustHold || out.ContentLength >= 0 && out.ContentLength <= x402.MaxBodyBytes || !canStream(codingsOf(out.Header)):
 		c.held, err = holdBody(out)
 	default:
 		err = x.holdOrStream()
@@ -41,7 +41,7 @@ func (x *exchange) readContent(mustHold bool) (err error) {
 	if err := checkTrailer(out.Trailer); err != nil {
 		return err
 	}
-	return c.examine(out.Header, x.access.Rails)
+	return c.examine(out.Header, x.access.Rails, x.firewall.Time())
 }
 
 func (x *exchange) holdOrStream() error {

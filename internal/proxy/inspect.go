@@ -71,6 +71,8 @@ type exchange struct {
 	paysOutsideBody bool
 	// rails lists the other ways to pay that the request uses.
 	rails []string
+	// unpaidAnswer is the answer to the request without its payment, if that asked for none.
+	unpaidAnswer *http.Response
 }
 
 // RoundTrip sends a request that it may change, and returns the seller's answer

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"errors"
 	"net/http"
 
 	"github.com/safe4-proxy/safe4/internal/reply"
@@ -16,11 +15,18 @@ func (x *exchange) forwardPaid(signed *x402.Payment) (*http.Response, error) {
 		x.request.BodySHA256, x.request.BodyStart = seen.bodySHA256, seen.bodyStart
 	}
 	made, payment, err := x.firewall.Pay(x.ctx, &x.request, signed, x)
-	if free, ok := errors.AsType[noChallenge](err); ok {
-		return free.response, nil
-	} else if err != nil {
+	switch answer := x.unpaidAnswer; {
+	case err != nil && answer != nil:
+		_ = answer.Body.Close()
 		return nil, err
-	} else if payment == nil {
+	case err != nil:
+		return nil, err
+	case answer != nil:
+		if answer.Header["Safe4-Decision"] == nil {
+			stamp(answer.Header, made)
+		}
+		return answer, nil
+	case payment == nil:
 		return x.refusePaid(made), nil
 	}
 
