@@ -74,9 +74,11 @@ func (d *Delivery) provision(app *App) (err error) {
 	if err != nil {
 		return fmt.Errorf("actions: approvers: %w", err)
 	}
+	// On a firewall's shared database, the operators may be another replica's.
+	alone := app.Store == nil || app.Store.Account != ""
 	d.settings = action.Settings{
 		Backoff: time.Duration(d.Actions.Backoff), Timeout: time.Duration(d.Actions.Timeout),
-		OperatorsOnly: approvers == approversOperators, NoOperators: len(app.Operators) == 0,
+		OperatorsOnly: approvers == approversOperators, NoOperators: alone && len(app.Operators) == 0,
 	}
 	if max(d.settings.Backoff, d.settings.Timeout) > action.MaxBackoff {
 		return errors.New("actions: backoff and timeout may each be at most 1h")
