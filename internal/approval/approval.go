@@ -237,11 +237,6 @@ func Waiting(from store.Snapshot, visit func(id string) error) error {
 	return store.Visit(from, pendingPrefix, "", func(key string, _ []byte) error { return visit(key[len(pendingPrefix):]) })
 }
 
-// All visits every approval that is still kept, oldest first.
-func All(from store.Snapshot, visit func(id string) error) error {
-	return store.Visit(from, recordPrefix, "", func(key string, _ []byte) error { return visit(key[len(recordPrefix):]) })
-}
-
 // Due lists approvals whose time to expire, or to be deleted, has come.
 func Due(from store.Snapshot, now time.Time, limit int) ([]store.Appointment, error) {
 	return due.Due(from, time.Time{}, now, limit)
