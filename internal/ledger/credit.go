@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,79 +13,80 @@ import (
 // After that it has left the daily caps, and the payment is counted by itself.
 const CreditLife = Day
 
-// creditReach bounds the records that one call reads at each end of a queue.
-const creditReach = 64
+const (
+	creditsPerPage = 16
+	// creditReach bounds the pages that one call reads at each end of a queue.
+	creditReach = 4
+)
 
 // Credit is an amount that was counted when an agent asked, before it paid.
 type Credit struct {
 	Amount decision.Money `json:"amount"`
 	// At is in Unix milliseconds.
 	At int64 `json:"at"`
-	// queue and number say where it is filed.
-	queue  creditQueue
-	number int64
+	// queue, page and place say where FindCredit found it.
+	queue string
+	page  int64
+	place int
 }
 
 func (c Credit) live(now time.Time) bool { return c.At > now.Add(-CreditLife).UnixMilli() }
 
-// creditQueue is the key of one account's credits with one counterparty. Each
-// has a record of its own, and one that is used leaves a gap.
-type creditQueue string
-
-// creditRange is a queue's head: its credits are numbered from Oldest up to Next.
-type creditRange struct {
-	Oldest int64 `json:"oldest"`
-	Next   int64 `json:"next"`
+// creditQueue holds one account's credits with one counterparty, in pages that
+// are numbered from Oldest to Next. The last is in this record, so the usual
+// queue is one key, which a store can fetch ahead.
+type creditQueue struct {
+	Oldest int64    `json:"oldest"`
+	Next   int64    `json:"next"`
+	Newest []Credit `json:"newest"`
+	key    string
 }
 
-func creditsWith(account Account, counterparty string) creditQueue {
-	return creditQueue(store.HashedKey("credit/", account.taskKey()+"/"+counterparty))
+func creditKey(account Account, counterparty string) string {
+	return store.HashedKey("credits/", account.taskKey()+"/"+counterparty)
 }
 
-func (q creditQueue) key(number int64) string { return string(q) + "/" + strconv.FormatInt(number, 10) }
+func loadCredits(tx *store.Tx, key string) (creditQueue, error) {
+	queue, _, err := store.Load[creditQueue](tx, key)
+	queue.key = key
+	return queue, err
+}
 
-// at returns a credit that can still be used, or nil.
-func (q creditQueue) at(tx *store.Tx, number int64, now time.Time) (*Credit, error) {
-	credit, found, err := store.Load[Credit](tx, q.key(number))
-	if !found || !credit.live(now) {
-		return nil, err
+func (q *creditQueue) pageKey(number int64) string {
+	return q.key + "/" + strconv.FormatInt(number, 10)
+}
+
+func (q *creditQueue) page(tx *store.Tx, number int64) ([]Credit, error) {
+	if number == q.Next {
+		return q.Newest, nil
 	}
-	credit.queue, credit.number = q, number
-	return &credit, nil
+	credits, _, err := store.Load[[]Credit](tx, q.pageKey(number))
+	return credits, err
 }
 
-// trim drops gaps and expired credits from the start of the queue, and saves its head.
-func (q creditQueue) trim(tx *store.Tx, held creditRange, now time.Time) error {
-	for last := min(held.Next, held.Oldest+creditReach); held.Oldest < last; held.Oldest++ {
-		if oldest, err := q.at(tx, held.Oldest, now); err != nil {
+// trim drops the pages at the start of the queue that hold nothing to use.
+func (q *creditQueue) trim(tx *store.Tx, now time.Time) error {
+	for last := min(q.Next, q.Oldest+creditReach); q.Oldest < last; q.Oldest++ {
+		credits, err := q.page(tx, q.Oldest)
+		if err != nil || slices.ContainsFunc(credits, func(c Credit) bool { return c.live(now) }) {
 			return err
-		} else if oldest != nil {
-			break
 		}
-		tx.Delete(q.key(held.Oldest))
-	}
-	if held.Oldest == held.Next {
-		tx.Delete(string(q))
-	} else {
-		tx.Save(string(q), held)
+		tx.Delete(q.pageKey(q.Oldest))
 	}
 	return nil
 }
 
 // AddCredit notes a charge that one later payment to the counterparty may use.
 func AddCredit(tx *store.Tx, account Account, counterparty string, now time.Time, amount decision.Money) error {
-	queue := creditsWith(account, counterparty)
-	held, _, err := store.Load[creditRange](tx, string(queue))
-	if err != nil {
-		return err
+	queue, err := loadCredits(tx, creditKey(account, counterparty))
+	if err == nil && len(queue.Newest) == creditsPerPage {
+		tx.Save(queue.pageKey(queue.Next), queue.Newest)
+		queue.Next, queue.Newest = queue.Next+1, nil
+		err = queue.trim(tx, now)
 	}
-	tx.Save(queue.key(held.Next), Credit{Amount: amount, At: now.UnixMilli()})
-	// One trim can drop more than is added between two.
-	if held.Next++; held.Next%(creditReach/2) == 0 {
-		return queue.trim(tx, held, now)
-	}
-	tx.Save(string(queue), held)
-	return nil
+	queue.Newest = append(slices.Clip(queue.Newest), Credit{Amount: amount, At: now.UnixMilli()})
+	tx.Save(queue.key, queue)
+	return err
 }
 
 // FindCredit returns the credit that suits a payment best, under any name of
@@ -92,21 +94,26 @@ func AddCredit(tx *store.Tx, account Account, counterparty string, now time.Time
 // queue it sees both ends, so a credit that it misses stays counted.
 func FindCredit(tx *store.Tx, account Account, names []string, now time.Time, amount decision.Money) (best *Credit, err error) {
 	for _, name := range names {
-		queue := creditsWith(account, name)
-		held, _, err := store.Load[creditRange](tx, string(queue))
+		queue, err := loadCredits(tx, creditKey(account, name))
 		if err != nil {
 			return nil, err
 		}
-		for step := range min(held.Next-held.Oldest, 2*creditReach) {
-			number := held.Oldest + step/2
+		for step := range min(queue.Next-queue.Oldest, 2*creditReach) + 1 {
+			number := queue.Next - step/2
 			if step%2 == 1 {
-				number = held.Next - 1 - step/2
+				number = queue.Oldest + step/2
 			}
-			switch credit, err := queue.at(tx, number, now); {
-			case err != nil || credit != nil && credit.Amount == amount:
-				return credit, err
-			case credit != nil && (best == nil || credit.suitsBetter(*best, amount)):
-				best = credit
+			credits, err := queue.page(tx, number)
+			if err != nil {
+				return nil, err
+			}
+			for place, credit := range credits {
+				if credit.live(now) && (best == nil || credit.suitsBetter(*best, amount)) {
+					best = &Credit{credit.Amount, credit.At, queue.key, number, place}
+				}
+			}
+			if best != nil && best.Amount == amount {
+				return best, nil
 			}
 		}
 	}
@@ -123,16 +130,39 @@ func (c Credit) suitsBetter(other Credit, amount decision.Money) bool {
 // Use ends a credit, and refunds as much of it as the payment will now be
 // charged. So the purchase is counted once, at the time when it is paid.
 func (c Credit) Use(tx *store.Tx, account Account, now time.Time, amount decision.Money) error {
-	held, _, err := store.Load[creditRange](tx, string(c.queue))
+	queue, err := loadCredits(tx, c.queue)
+	if err == nil {
+		err = queue.remove(tx, c, now)
+	}
 	if err != nil {
 		return err
 	}
-	tx.Delete(c.queue.key(c.number))
-	if c.number == held.Next-1 {
-		held.Next--
-	}
-	if err := c.queue.trim(tx, held, now); err != nil {
+	return Refund(tx, account, time.UnixMilli(c.At), c.Amount.Min(amount))
+}
+
+func (q *creditQueue) remove(tx *store.Tx, c Credit, now time.Time) error {
+	credits, err := q.page(tx, c.page)
+	if err != nil {
 		return err
 	}
-	return Refund(tx, account, time.UnixMilli(c.At), c.Amount.Min(amount))
+	if rest := slices.Concat(credits[:c.place], credits[c.place+1:]); c.page == q.Next {
+		q.Newest = rest
+	} else {
+		tx.Save(q.pageKey(c.page), rest)
+	}
+	// An empty last page gives way to the one before it.
+	if len(q.Newest) == 0 && q.Oldest < q.Next {
+		if q.Newest, err = q.page(tx, q.Next-1); err != nil {
+			return err
+		}
+		q.Next--
+		tx.Delete(q.pageKey(q.Next))
+	}
+	err = q.trim(tx, now)
+	if len(q.Newest) == 0 && q.Oldest == q.Next {
+		tx.Delete(q.key)
+	} else {
+		tx.Save(q.key, *q)
+	}
+	return err
 }
