@@ -172,6 +172,10 @@ func TestIdempotencyKeySparesAWalletASecondFee(t *testing.T) {
 	if first, second := keyed(wallet, nil).Expect(http.StatusOK, allowed), keyed(wallet, nil); first.Body != second.Body {
 		t.Errorf("two answers differ:\n%s%s", first.Body, second.Body)
 	}
+	commits := d.Disk.Commits.Load()
+	if keyed(wallet, nil).Decision(allowed); d.Disk.Commits.Load() != commits {
+		t.Error("a payment that was never verified or cashed got a record")
+	}
 	keyed(wallet, giftCard).Expect(http.StatusConflict, "IDEMPOTENCY_KEY_REUSED")
 	d.ExpectCashed(1)
 	keyed(x402test.NewWallet(), nil).Decision(allowed)

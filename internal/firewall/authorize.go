@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -44,24 +45,16 @@ func (f *Firewall) Authorize(ctx context.Context, agent *config.Principal, q *Qu
 	}
 	c := f.openQuestion(agent, q)
 	f.scoreQuestion(ctx, c)
-	if q.Key == "" {
-		return f.decide(ctx, c)
+	var key string
+	work := func(tx *store.Tx) (*Decision, error) { return f.decideIn(tx, c) }
+	if q.Key != "" {
+		key = store.HashedKey("once/", agent.Name+"/"+c.account.Task+"/"+q.Key)
+		fingerprint := q.Fingerprint()
+		work = func(tx *store.Tx) (*Decision, error) { return f.decideOnce(tx, c, key, fingerprint) }
 	}
-	key, fingerprint := store.HashedKey("once/", agent.Name+"/"+c.account.Task+"/"+q.Key), q.Fingerprint()
-	err = f.Store.Update(ctx, func(tx *store.Tx) error {
-		earlier, found, err := store.Load[remembered](tx, key)
-		switch {
-		case err != nil:
-			return err
-		case found && earlier.Fingerprint != fingerprint:
-			return ErrKeyReused
-		case found:
-			made = &earlier.Decision
-			return nil
-		}
-		if made, err = f.decideIn(tx, c); err == nil {
-			tx.Save(key, remembered{fingerprint, *made})
-		}
+	reads := func(tx *store.Tx) error { return c.questionReads(tx, key) }
+	err = f.Store.UpdateReading(ctx, reads, func(tx *store.Tx) (err error) {
+		made, err = work(tx)
 		return err
 	})
 	if err != nil {
@@ -69,6 +62,31 @@ func (f *Firewall) Authorize(ctx context.Context, agent *config.Principal, q *Qu
 	}
 	f.announce(c, made)
 	return made, nil
+}
+
+// questionReads is reads for a question, with the key of its earlier answer, or "".
+func (c *purchase) questionReads(tx *store.Tx, key string) (err error) {
+	if key != "" {
+		_, _, err = store.Load[remembered](tx, key)
+	}
+	return errors.Join(err, c.reads(tx), ledger.AddCredit(tx, c.account, c.asked.counterparty, c.facts.Time, c.asked.Amount))
+}
+
+func (f *Firewall) decideOnce(tx *store.Tx, c *purchase, key, fingerprint string) (*Decision, error) {
+	earlier, found, err := store.Load[remembered](tx, key)
+	switch {
+	case err != nil:
+		return nil, err
+	case found && earlier.Fingerprint != fingerprint:
+		return nil, ErrKeyReused
+	case found:
+		return &earlier.Decision, nil
+	}
+	made, err := f.decideIn(tx, c)
+	if err == nil {
+		tx.Save(key, remembered{fingerprint, *made})
+	}
+	return made, err
 }
 
 func (f *Firewall) openQuestion(agent *config.Principal, q *Question) *purchase {

@@ -32,7 +32,7 @@ func (p *purchase) claim(tx *store.Tx, now time.Time, verified bool) (*sale, err
 	case found == nil:
 		found = p.open(tx, now)
 	case found.State == delivered:
-		p.fileAsCollector(tx, found)
+		// Nothing is filed: signatures cost nothing, and an Idempotency-Key leads any number here.
 		return found, nil
 	case found.LeaseUntil > now.UnixMilli():
 		return nil, errHeld
@@ -41,6 +41,12 @@ func (p *purchase) claim(tx *store.Tx, now time.Time, verified bool) (*sale, err
 	found.LeaseUntil = now.Add(leaseLife).UnixMilli()
 	found.save(tx)
 	return found, nil
+}
+
+// reads loads what claim does, for a store that fetches ahead.
+func (p *purchase) reads(tx *store.Tx) error {
+	_, err := p.find(tx)
+	return err
 }
 
 // find looks for this payment's sale, and then for one that its wallet has left
@@ -91,7 +97,7 @@ func (p *purchase) fileAsCollector(tx *store.Tx, paid *sale) {
 
 // change edits a sale as it is now, if it is still there, whether or not the buyer still waits.
 func (s *Seller) change(identity string, edit func(tx *store.Tx, current *sale) error) error {
-	return s.Firewall.Store.Update(context.Background(), func(tx *store.Tx) error {
+	return s.Firewall.Store.UpdateReading(context.Background(), readsSale(identity), func(tx *store.Tx) error {
 		current, found, err := store.Load[sale](tx, saleKey(identity))
 		if !found {
 			return err

@@ -60,6 +60,13 @@ type openPayment struct {
 
 func saleKey(identity string) string { return store.HashedKey("sale/", identity) }
 
+func readsSale(identity string) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		_, _, err := store.Load[sale](tx, saleKey(identity))
+		return err
+	}
+}
+
 func (s *sale) save(tx *store.Tx) { tx.Save(saleKey(s.Fee.Identity), *s) }
 
 // firstLook is when the watch first sees a sale that is settling.

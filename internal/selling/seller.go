@@ -140,7 +140,7 @@ func (s *Seller) acquire(ctx context.Context, p *purchase) (*sale, error) {
 	var rejection error
 	for deadline := time.Now().Add(maxQueueTime); ; {
 		var held *sale
-		err := s.Firewall.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		err := s.Firewall.Store.UpdateReading(ctx, p.reads, func(tx *store.Tx) (err error) {
 			held, err = p.claim(tx, s.Firewall.Time(), asked && rejection == nil)
 			return err
 		})

@@ -92,7 +92,7 @@ func (s *Seller) settle(ctx context.Context, url string, held *sale) error {
 func (s *Seller) recordSettled(held *sale, transaction string) error {
 	look := held.firstLook()
 	held.markSettled(transaction)
-	err := s.Firewall.Store.Update(context.Background(), func(tx *store.Tx) error {
+	err := s.Firewall.Store.UpdateReading(context.Background(), readsSale(held.Fee.Identity), func(tx *store.Tx) error {
 		watched.Remove(tx, look)
 		// This call knows best, even if another has given the sale up meanwhile.
 		current, found, err := store.Load[sale](tx, saleKey(held.Fee.Identity))

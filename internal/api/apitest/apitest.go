@@ -70,6 +70,12 @@ func Priced(t testing.TB, edits ...Edit) *Door {
 	return d.serve(d.price(), edits)
 }
 
+// PricedOn is Priced on another database. The door has no Disk.
+func PricedOn(t testing.TB, driver store.Driver, edits ...Edit) *Door {
+	d := startOn(t, driver)
+	return d.serve(d.price(), edits)
+}
+
 // Replica starts a second door with a price, on the same store and facilitator.
 func (d *Door) Replica(edits ...Edit) *Door {
 	other := &Door{t: d.t, Server: &api.Server{Firewall: &firewall.Firewall{Store: d.Firewall.Store}}}
@@ -86,8 +92,14 @@ func (d *Door) price() *selling.Price {
 func start(t testing.TB) *Door {
 	driver, err := badger.Open(t.TempDir(), slog.Default())
 	Must(t, err)
-	d := &Door{t: t, Disk: &storetest.Faulty{Driver: driver}}
-	d.Server = &api.Server{Firewall: &firewall.Firewall{Store: storetest.Open(t, d.Disk)}}
+	disk := &storetest.Faulty{Driver: driver}
+	d := startOn(t, disk)
+	d.Disk = disk
+	return d
+}
+
+func startOn(t testing.TB, driver store.Driver) *Door {
+	d := &Door{t: t, Server: &api.Server{Firewall: &firewall.Firewall{Store: storetest.Open(t, driver)}}}
 	facilitator := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if step := map[string]*Step{"verify": d.verify.Load(), "settle": d.settle.Load()}[path.Base(r.URL.Path)]; step != nil && *step != nil {
 			(*step)(w, r, &d.Facilitator)
