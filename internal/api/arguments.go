@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -61,9 +60,6 @@ func parametersOf(input reflect.Type, required []string) (all parameters) {
 
 // fill reads the arguments one by one, so that an error can name its own.
 func (all parameters) fill(input reflect.Value, arguments Arguments) error {
-	if err := all.refuseUnknown(arguments); err != nil {
-		return err
-	}
 	for _, p := range all {
 		value := arguments[p.name]
 		if value != nil && value.Kind() != 'n' {
@@ -75,29 +71,6 @@ func (all parameters) fill(input reflect.Value, arguments Arguments) error {
 		}
 	}
 	return nil
-}
-
-// refuseUnknown keeps a misspelt name from switching its check off in silence.
-func (all parameters) refuseUnknown(arguments Arguments) error {
-	known := 0
-	for _, p := range all {
-		if _, given := arguments[p.name]; given {
-			known++
-		}
-	}
-	if known == len(arguments) {
-		return nil
-	}
-	unknown, names := maps.Clone(arguments), make([]string, len(all))
-	for i, p := range all {
-		names[i] = p.name
-		delete(unknown, p.name)
-	}
-	first := slices.Min(slices.Collect(maps.Keys(unknown)))
-	if len(all) == 0 {
-		return Invalid("%.60q is not an argument: this takes none.", first)
-	}
-	return Invalid("%.60q is not an argument. These are: %s.", first, strings.Join(names, ", "))
 }
 
 // argument is a type that reads itself. Its error follows the argument's name.

@@ -56,6 +56,36 @@ func TestBadArgumentIsNamedAndNothingIsChargedOrRecorded(t *testing.T) {
 	}
 }
 
+func TestExtraArgumentIsLetByAndNamedUnlessItMayBeACheck(t *testing.T) {
+	t.Parallel()
+	d := apitest.Priced(t)
+	extras := args{"metadata": args{"key": "hunter2"}, "request_id": "1", "sessionId": "s", "tags": []string{"a"}, "max_amount": raw("null")}
+	header, payment := x402test.NewWallet().Pay(apitest.Fee)
+	for _, token := range []string{apitest.Bound, ""} {
+		var made struct {
+			Ignored []string `json:"ignored_arguments"`
+		}
+		if d.Authorize(token, extras, header, payment).Expect(http.StatusOK, allowed).Read(&made); !slices.Equal(made.Ignored, []string{"metadata", "request_id", "sessionId", "tags"}) {
+			t.Errorf("ignored: %v", made.Ignored)
+		}
+	}
+	d.Authorize("", args{"request_id": "2"}, header, payment).Decision(allowed)
+	for _, name := range []string{
+		"allowedCounterparties", "alowed_conterparties", "allowed_payees", "counterparties", "blocked_sellers", "max_amount", "daily_cap",
+		"dryRun", "dry_rnu", "Amount", "paymnt", "idempotency_key", strings.Repeat("x", 65),
+	} {
+		d.Authorize(apitest.Bound, args{name: "x"}).Expect(http.StatusBadRequest, "INVALID_ARGUMENT")
+	}
+	// Some clients give a tool that has no arguments a dummy one.
+	for _, tool := range []string{"safe4_price", "safe4_budget"} {
+		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"random_string":"x"}}}`
+		if got := d.Send("POST", "/mcp", apitest.Bound, call); got.Status != http.StatusOK || strings.Contains(got.Body, "isError") {
+			t.Errorf("%s: got %s", tool, got.Body)
+		}
+	}
+	d.Send("POST", "/v1/actions", apitest.Bound, `{"url":"https://a.example","confirm":true}`).Expect(http.StatusBadRequest, "INVALID_ARGUMENT")
+}
+
 func TestBodyThatCannotBeReadIsRefused(t *testing.T) {
 	t.Parallel()
 	d := apitest.Free(t)

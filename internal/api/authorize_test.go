@@ -72,9 +72,33 @@ func TestCredentialInACounterpartyIsNotRecorded(t *testing.T) {
 	for _, place := range []string{"https://me:hunter2@data.example.com/?api_key=hunter2", "data.example.com/pricing?api_key=hunter2", "data.example.com?api_key=hunter2"} {
 		d.Authorize(apitest.Bound, args{"counterparty": place}).Decision(allowed)
 	}
+	for _, place := range []string{"wss://me:hunter2@data.example.com/?api_key=hunter2", "https://data.example.com/a?api_key=hunter2"} {
+		d.Authorize(apitest.Bound, args{"counterparty": place, "allowed_counterparties": []string{place, "https://me:hunter2@data.example.com/b?api_key=hunter2"}}).Decision(allowed)
+	}
 	for _, entry := range d.Entries() {
 		if strings.Contains(entry.Line, "hunter2") {
 			t.Errorf("recorded: %s", entry.Line)
+		}
+	}
+}
+
+func TestAllowedCounterpartyIsReadAsItWasMeant(t *testing.T) {
+	t.Parallel()
+	const outside = "COUNTERPARTY_OUTSIDE_TASK"
+	d := apitest.Free(t)
+	for _, c := range [][3]string{
+		{"Acme Data, Inc.", "Acme Data, Inc.", allowed},
+		{"AT&T", "Acme, at&t", allowed},
+		{"vendors/acme", "vendors/acme", allowed},
+		{"vendors/other", "vendors/acme", outside},
+		{"https://market.example/acme/prices", "https://market.example/acme/", allowed},
+		{"https://market.example/acme/prices", "https://market.example/", allowed},
+		{"https://market.example/acme2", "https://market.example/acme", outside},
+		{"https://market.example/acme/../other", "market.example/acme", outside},
+		{"market.example", "https://market.example/acme", outside},
+	} {
+		if got := d.Authorize(apitest.Unbound, args{"counterparty": c[0], "allowed_counterparties": c[1], "dry_run": true}); got.Code() != c[2] {
+			t.Errorf("%s among %s: got %s", c[0], c[1], got.Body)
 		}
 	}
 }

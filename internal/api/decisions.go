@@ -23,10 +23,10 @@ func (s *Server) decisionOperations() []*Operation {
 	return []*Operation{
 		Define(Operation{
 			Route: "POST " + authorizePath, Tool: "safe4_authorize", Title: "Authorize a purchase", Description: authorizeDescription,
-			Sold: true, Keyed: true, Envelope: "decision",
+			Sold: true, Tolerant: true, Keyed: true, Envelope: "decision",
 		}, s.authorize),
 		Define(Operation{
-			Route: "GET /v1/budget", Tool: "safe4_budget", Title: "Task and budget", ReadOnly: true, Idempotent: true,
+			Route: "GET /v1/budget", Tool: "safe4_budget", Title: "Task and budget", Tolerant: true, ReadOnly: true, Idempotent: true,
 			Description: "Shows your task, your limits and what is left to spend, in dollars. Call it to plan purchases, or after a DENY about a cap. It costs nothing.",
 		}, func(ctx context.Context, call *Call, _ *struct{}) (*firewall.Budget, error) {
 			return s.Firewall.Budget(ctx, call.Agent)
@@ -47,14 +47,34 @@ type authorizeArguments struct {
 	Counterparty          string  `json:"counterparty" jsonschema:"Who is paid: a wallet address, a host or a URL."`
 	Category              string  `json:"service_category" jsonschema:"The kind of service, such as market-data."`
 	AllowedCategories     list    `json:"allowed_service_categories" jsonschema:"The kinds of service that the task permits."`
-	AllowedCounterparties list    `json:"allowed_counterparties,omitzero" jsonschema:"The addresses and hosts that the task permits, if it names any."`
+	AllowedCounterparties list    `json:"allowed_counterparties,omitzero" jsonschema:"The addresses and hosts that the task permits. If it names none, leave this out: an empty list is an error."`
 	Payment               payment `json:"payment,omitzero" jsonschema:"An x402 payment for this decision, as base64 or an object. Only a caller with no token pays."`
 	DryRun                bool    `json:"dry_run,omitzero" jsonschema:"Decide, and count nothing against the budget."`
 	TaskID                string  `json:"task_id,omitzero" jsonschema:"Your own name for the task. It is only recorded."`
 	AgentID               string  `json:"agent_id,omitzero" jsonschema:"Your own name. It is only recorded."`
 }
 
-func (s *Server) authorize(ctx context.Context, call *Call, in *authorizeArguments) (*firewall.Decision, error) {
+// decided is embedded under this name, since its own would hide its member Decision.
+type decided = firewall.Decision
+
+type authorization struct {
+	decided
+	Ignored []string `json:"ignored_arguments,omitempty" jsonschema:"Arguments that safe4 does not have. They played no part in the decision."`
+}
+
+func (s *Server) authorize(ctx context.Context, call *Call, in *authorizeArguments) (*authorization, error) {
+	// A name such as "Acme, Inc." is no list.
+	if whole, _ := unquote(call.Arguments["allowed_counterparties"]); len(in.AllowedCounterparties) > 1 && whole == in.Counterparty {
+		in.AllowedCounterparties = list{whole}
+	}
+	made, err := s.decide(ctx, call, in)
+	if err != nil {
+		return nil, err
+	}
+	return &authorization{*made, call.Ignored}, nil
+}
+
+func (s *Server) decide(ctx context.Context, call *Call, in *authorizeArguments) (*firewall.Decision, error) {
 	question := &firewall.Question{
 		Task: in.Task, Purchase: in.Purchase, Purpose: in.Purpose, Amount: in.Amount.dollars, Currency: in.Currency,
 		Counterparty: in.Counterparty, Category: in.Category, AllowedCategories: in.AllowedCategories, AllowedCounterparties: in.AllowedCounterparties,

@@ -55,6 +55,8 @@ type Operation struct {
 	Public bool
 	// Sold lets a caller with no token in if there is a Seller. It must then pay.
 	Sold bool
+	// Tolerant lets by the unknown arguments that cannot be meant as a check.
+	Tolerant bool
 	// Keyed marks one that honours Idempotency-Key.
 	Keyed bool
 	// Envelope names the member of {"status": "ok"} that holds the result over
@@ -74,7 +76,13 @@ type Operation struct {
 func Define[In, Out any](op Operation, run func(context.Context, *Call, *In) (Out, error)) *Operation {
 	op.Status, op.Input, op.Output = cmp.Or(op.Status, http.StatusOK), inputSchema[In](), outputSchema[Out]()
 	parameters := parametersOf(reflect.TypeFor[In](), op.Input.Required)
-	op.run = func(ctx context.Context, call *Call) (any, error) {
+	if op.Tolerant {
+		op.Input.AdditionalProperties = nil
+	}
+	op.run = func(ctx context.Context, call *Call) (_ any, err error) {
+		if call.Ignored, err = parameters.extras(call.Arguments, op.Tolerant); err != nil {
+			return nil, err
+		}
 		var in In
 		if err := parameters.fill(reflect.ValueOf(&in).Elem(), call.Arguments); err != nil {
 			return nil, err
@@ -91,6 +99,8 @@ type Call struct {
 	Header    http.Header
 	Origin    string
 	Arguments Arguments
+	// Ignored names the arguments that a tolerant operation has let by.
+	Ignored []string
 	// Payment is one that came beside the arguments and the headers, as JSON.
 	Payment jsontext.Value
 	// Receipt is set by an operation that was paid for.

@@ -40,7 +40,7 @@ func (s *Server) priceOperations() []*Operation {
 	}
 	return []*Operation{
 		Define(Operation{
-			Route: "GET /v1/price", Tool: "safe4_price", Title: "Price of a decision", Public: true, ReadOnly: true, Idempotent: true,
+			Route: "GET /v1/price", Tool: "safe4_price", Title: "Price of a decision", Public: true, Tolerant: true, ReadOnly: true, Idempotent: true,
 			Description: "Shows what one safe4_authorize call costs, and how it can be paid. Call it first if you have no token. It is free, and an agent with a token never pays.",
 		}, func(context.Context, *Call, *struct{}) (priceList, error) { return prices, nil }),
 		Define(Operation{

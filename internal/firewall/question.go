@@ -61,8 +61,10 @@ func (q *Question) Check() error {
 		{"Idempotency-Key", []string{q.Key}, MaxNameBytes}, {"allowed_service_categories", q.AllowedCategories, MaxNameBytes},
 		{"allowed_counterparties", q.AllowedCounterparties, MaxNameBytes},
 	} {
-		if f.texts != nil && len(f.texts) == 0 || len(f.texts) > MaxListItems {
-			return invalid("%s must list from 1 to %d items. An empty list does not switch its check off.", f.name, MaxListItems)
+		if f.texts != nil && len(f.texts) == 0 {
+			return invalid("%s is empty, which would allow nothing. List what is allowed, or leave it out if it is optional.", f.name)
+		} else if len(f.texts) > MaxListItems {
+			return invalid("%s has %d items, and the limit is %d.", f.name, len(f.texts), MaxListItems)
 		}
 		for _, text := range f.texts {
 			if len(text) > f.limit {
@@ -124,7 +126,13 @@ func parseParty(text string) party {
 	if err == nil && known.Host != "" {
 		return party{host: known.Host, path: "/" + path}
 	}
-	return party{payee: cmp.Or(known.Address, strings.ToLower(strings.Join(strings.Fields(text), " ")))}
+	return party{payee: cmp.Or(known.Address, strings.ToLower(strings.Join(strings.Fields(redact.Parameters(text)), " ")))}
+}
+
+// hasPathOf reports whether another's path is this one's, or below it.
+func (p party) hasPathOf(other party) bool {
+	prefix := strings.TrimSuffix(netguard.CleanPath(p.path), "/")
+	return prefix == "" || strings.HasPrefix(netguard.CleanPath(other.path)+"/", prefix+"/")
 }
 
 // claims is the question as it is judged and recorded.
@@ -133,19 +141,24 @@ func (q *Question) claims() *decision.Claims {
 		Task:     decision.Task{ID: recorded(q.TaskID), Text: strings.TrimSpace(redact.Text(q.Task)), Categories: q.AllowedCategories},
 		Purchase: redact.Text(q.Purchase), Currency: q.Currency, Category: strings.TrimSpace(q.Category), AgentID: recorded(q.AgentID),
 	}
-	switch who := parseParty(q.Counterparty); {
+	who := parseParty(q.Counterparty)
+	switch {
 	case who.scheme != "":
 		claims.Counterparty = redact.URL((&Request{Scheme: who.scheme, Host: who.host, Target: who.target}).url())
 	case who.host != "":
 		claims.Counterparty = redact.URL(strings.TrimSpace(q.Counterparty))
 	default:
-		claims.Counterparty = strings.TrimSpace(q.Counterparty)
+		claims.Counterparty = redact.Parameters(strings.TrimSpace(q.Counterparty))
 	}
 	for _, text := range q.AllowedCounterparties {
-		if allowed := parseParty(text); allowed.host != "" {
-			claims.Task.Hosts = append(claims.Task.Hosts, seller(allowed.host))
-		} else {
+		switch allowed := parseParty(text); {
+		case allowed.host == "":
 			claims.Task.Addresses = append(claims.Task.Addresses, allowed.payee)
+		case allowed.hasPathOf(who):
+			claims.Task.Hosts = append(claims.Task.Hosts, seller(allowed.host))
+		default:
+			// Sellers can share a host. With its path, this one is recorded and matches nothing.
+			claims.Task.Hosts = append(claims.Task.Hosts, seller(allowed.host)+redact.Text(netguard.CleanPath(allowed.path)))
 		}
 	}
 	return claims
