@@ -78,7 +78,7 @@ func (f *Firewall) checkTarget(tx *store.Tx, t Target) error {
 		}
 	}
 	if !known {
-		return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "Nothing was frozen: %.100s does not exist.", t)
+		return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "Nothing was changed: %.100s does not exist.", t)
 	}
 	return nil
 }
@@ -132,8 +132,10 @@ func (f *Firewall) FreezeIn(tx *store.Tx, target Target, actor Actor) ([]Frozen,
 func (f *Firewall) Unfreeze(ctx context.Context, target Target, actor Actor) (frozen []Frozen, err error) {
 	err = f.Store.Update(ctx, func(tx *store.Tx) error {
 		var index int
-		if target, frozen, index, err = findFreeze(tx, target); err != nil || index < 0 {
+		if target, frozen, index, err = findFreeze(tx, target); err != nil {
 			return err
+		} else if index < 0 {
+			return f.checkTarget(tx, target)
 		}
 		lifted := Frozen{target, actor, frozen[index].Since}
 		frozen = slices.Concat(frozen[:index], frozen[index+1:])

@@ -57,9 +57,12 @@ func TestAFreezeThatWouldMissItsTargetIsRefused(t *testing.T) {
 	t.Parallel()
 	w := consoletest.New(t, twoAgents)
 	for target, want := range map[firewall.Target]int{{Agent: " "}: 400, {Agent: "a", Task: "ta"}: 400, {Payee: "0x123"}: 400, {Agent: "c"}: 404, {Task: "tc"}: 404} {
-		_, err := w.Firewall.Freeze(context.Background(), target, consoletest.Operator)
-		if refusal, ok := errors.AsType[*reply.Error](err); !ok || refusal.Status != want {
-			t.Errorf("%#v gave %v, want %d", target, err, want)
+		_, freezing := w.Firewall.Freeze(context.Background(), target, consoletest.Operator)
+		_, lifting := w.Firewall.Unfreeze(context.Background(), target, consoletest.Operator)
+		for _, err := range []error{freezing, lifting} {
+			if refusal, ok := errors.AsType[*reply.Error](err); !ok || refusal.Status != want {
+				t.Errorf("%#v gave %v, want %d", target, err, want)
+			}
 		}
 	}
 }
