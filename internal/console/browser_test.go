@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -139,6 +140,30 @@ func TestPagesFollowTheChainAndKeepSellersTextAsText(t *testing.T) {
 		if found := browser.Ask(`document.querySelectorAll("#x, body script").length`); found != "0" {
 			t.Errorf("%s has %s elements of the seller's", path, found)
 		}
+	}
+}
+
+func TestAServerOnAnotherPortGetsTheCookieAndCanChangeNothing(t *testing.T) {
+	w, cookies := consoletest.New(t, company), make(chan *http.Cookie, 1)
+	other := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/preview" {
+			cookies <- r.Cookies()[0]
+		}
+		_, _ = answer.Write([]byte("<!doctype html>"))
+	}))
+	t.Cleanup(other.Close)
+	browser, base := serve(t, w)
+	browser.SignIn(base+"/freeze", consoletest.OperatorToken)
+	browser.Follow("[name=everything]")
+	browser.Open(other.URL + "/preview")
+
+	stranger := &visitor{t: t, handler: w.Handler(), cookie: <-cookies}
+	stranger.cookie.Name = "safe4_session" // its requests name no port
+	for _, guess := range []string{"", "&browser=" + browser.Ask("localStorage.browserKey")} {
+		stranger.expect(303, "POST", "/unfreeze", "everything=&"+stranger.csrf()+guess)
+	}
+	if count := entryCount(withToken(t, w)); count != 1 {
+		t.Errorf("%d changes were made, and the operator made one", count)
 	}
 }
 

@@ -76,14 +76,14 @@ func (c *Console) needSession(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := secretOf(r)
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		operator, err := c.signedIn(r.Context(), s)
+		operator, err := c.signedIn(r, s)
 		r = actingAs(r, firewall.Actor{By: operator, Via: "console"})
-		switch reads := r.Method == http.MethodGet || r.Method == http.MethodHead; {
+		switch {
 		case err != nil:
 			c.showError(w, r, err)
 		case operator == "":
-			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(returnPath(r, reads)), http.StatusSeeOther)
-		case !reads && !hmac.Equal([]byte(r.PostFormValue("csrf")), []byte(s.formToken())):
+			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(returnPath(r)), http.StatusSeeOther)
+		case changes(r) && !hmac.Equal([]byte(r.PostFormValue("csrf")), []byte(s.formToken())):
 			c.showError(w, r, reply.Errorf(http.StatusForbidden, "FORBIDDEN", "Nothing was changed: the form is not one of this sign-in's. Load its page again."))
 		default:
 			next.ServeHTTP(w, r)
@@ -92,8 +92,8 @@ func (c *Console) needSession(next http.Handler) http.Handler {
 }
 
 // returnPath is where to go on after sign-in: for a form, the page that it was on.
-func returnPath(r *http.Request, reads bool) string {
-	if from, err := url.Parse(r.Referer()); !reads && err == nil {
+func returnPath(r *http.Request) string {
+	if from, err := url.Parse(r.Referer()); changes(r) && err == nil {
 		return from.RequestURI()
 	}
 	return r.URL.RequestURI()

@@ -32,7 +32,14 @@ type session struct {
 	// session ends when the token changes, and a backup gives nothing to guess at.
 	Token config.TokenHash `json:"token"`
 	Ends  time.Time        `json:"ends"`
+	// Browser is the hash of the key that the browser signed in with, if it runs
+	// scripts. Every port of a host gets the cookie, but only this one the key.
+	Browser string `json:"browser"`
 }
+
+func browserOf(r *http.Request) string { return store.HashedKey("", r.PostFormValue("browser")) }
+
+func changes(r *http.Request) bool { return r.Method != http.MethodGet && r.Method != http.MethodHead }
 
 func (s secret) derive(purpose string) []byte {
 	mac := hmac.New(sha256.New, []byte(s))
@@ -68,20 +75,21 @@ func secretOf(r *http.Request) secret {
 	return ""
 }
 
-// signedIn returns the name of a session's operator, or "".
-func (c *Console) signedIn(ctx context.Context, s secret) (operator string, err error) {
-	err = c.Books.Store.Read(ctx, func(snapshot store.Snapshot) error {
-		stored, found, err := store.Read[session](snapshot, s.key())
-		if found && c.Firewall.Time().Before(stored.Ends) {
-			operator = c.Firewall.Policy.Tokens.Operator(s.mask(stored.Token))
-		}
+// signedIn returns the name of a request's operator, or "".
+func (c *Console) signedIn(r *http.Request, s secret) (operator string, err error) {
+	var stored session
+	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) (err error) {
+		stored, _, err = store.Read[session](snapshot, s.key())
 		return err
 	})
-	return operator, err
+	if err != nil || !c.Firewall.Time().Before(stored.Ends) || changes(r) && stored.Browser != browserOf(r) {
+		return "", err
+	}
+	return c.Firewall.Policy.Tokens.Operator(s.mask(stored.Token)), nil
 }
 
 // openSession also deletes some sessions that have ended.
-func (c *Console) openSession(ctx context.Context, token config.TokenHash) (secret, error) {
+func (c *Console) openSession(ctx context.Context, token config.TokenHash, browser string) (secret, error) {
 	s, now := secret(rand.Text()), c.Firewall.Time()
 	var ended []store.Appointment
 	err := c.Books.Store.Read(ctx, func(snapshot store.Snapshot) (err error) {
@@ -96,7 +104,7 @@ func (c *Console) openSession(ctx context.Context, token config.TokenHash) (secr
 			tx.Delete(old.Name)
 			sessionEnds.Remove(tx, old)
 		}
-		tx.Save(s.key(), session{s.mask(token), now.Add(sessionLife)})
+		tx.Save(s.key(), session{s.mask(token), now.Add(sessionLife), browser})
 		sessionEnds.Add(tx, store.Appointment{At: now.Add(sessionLife), Name: s.key()})
 		return nil
 	})
@@ -115,7 +123,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 		render(w, http.StatusUnauthorized, "sign-in", &frame{Title: "Sign in", Data: signInView{next, "That is no operator's token."}})
 		return
 	}
-	s, err := c.openSession(r.Context(), token)
+	s, err := c.openSession(r.Context(), token, browserOf(r))
 	if err != nil {
 		c.showError(w, r, err)
 		return
