@@ -44,6 +44,7 @@ func (c *Console) overviewPage(r *http.Request) (any, error) {
 		shown = mostBudgets
 	}
 	return view, c.Index.Read(r.Context(), func(chain *report.Reader) error {
+		chain.KeepBlocks()
 		now := c.Firewall.Time()
 		view.Period = choosePeriod(chain, r.URL.Query().Get("period"), now)
 		t := view.Period.timeline(now)

@@ -52,6 +52,7 @@ func (x *Index) Follow(ctx context.Context, log *slog.Logger) {
 		case <-time.After(wait):
 		}
 		wait = followEvery
+		x.cache.expire(time.Now())
 		if err := x.CatchUp(ctx); err != nil && ctx.Err() == nil {
 			log.Error("indexing the audit chain", "error", err)
 			wait = time.Minute
@@ -127,14 +128,26 @@ type Reader struct {
 func (x *Index) Read(ctx context.Context, read func(*Reader) error) error {
 	// A reader builds for itself any block that could not be stored, as on a full disk.
 	_ = x.CatchUp(ctx)
-	return x.store.View(ctx, func(snapshot store.Snapshot) error {
+	// This also waits for the writes that linger, as Store.View does.
+	var remote bool
+	_ = x.store.Update(ctx, func(tx *store.Tx) error {
+		remote = tx.Shared()
+		return nil
+	})
+	return x.store.Read(ctx, func(snapshot store.Snapshot) error {
 		r, err := x.open(ctx, snapshot)
 		if err != nil {
 			return err
+		} else if remote {
+			r.KeepBlocks()
 		}
 		return read(r)
 	})
 }
+
+// KeepBlocks holds blocks in memory for a while, for a reader with many questions.
+// For one or two, an embedded store is about as quick.
+func (r *Reader) KeepBlocks() { r.cache.wanted.Store(new(time.Now())) }
 
 func (x *Index) open(ctx context.Context, snapshot store.Snapshot) (r *Reader, err error) {
 	r = &Reader{Snapshot: snapshot, ctx: ctx, cache: &x.cache}

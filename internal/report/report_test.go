@@ -89,6 +89,9 @@ func TestReportsAgreeWithTheLedgerAndThePlainChain(t *testing.T) {
 		w := inMemory(t)
 		live(t, w)
 		w.Read(func(chain *report.Reader) error {
+			if rapid.Bool().Draw(t, "cached") {
+				chain.KeepBlocks()
+			}
 			entries, err := decoded(chain)
 			w.Must(err)
 			checkAgainstLedger(t, w, chain)
@@ -221,6 +224,23 @@ func TestSeveralIndexesShareAStoreAndRebuildIt(t *testing.T) {
 		})
 	}
 	work.Wait()
+}
+
+func TestBlocksStayInMemoryOnlyWhileAReaderWantsThem(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	buyInBlocks(w, 3)
+	expectSpent(t, w.Index, "3.00")
+	unasked := w.Index.CachedAfter(-time.Hour)
+	w.Read(func(chain *report.Reader) error {
+		chain.KeepBlocks()
+		return nil
+	})
+	expectSpent(t, w.Index, "3.00")
+	expectSpent(t, w.Index, "3.00")
+	if kept, later := w.Index.CachedAfter(-time.Hour), w.Index.CachedAfter(time.Hour); unasked != 0 || kept != 3 || later != 0 {
+		t.Errorf("%d blocks were kept unasked, %d when asked, and %d an hour later", unasked, kept, later)
+	}
 }
 
 func TestADamagedBlockIsNamedAndRebuilt(t *testing.T) {
