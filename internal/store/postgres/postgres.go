@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -58,7 +59,7 @@ func Open(ctx context.Context, url, account string) (store.SharedDriver, error) 
 
 func parse(url string) (*pgxpool.Config, error) {
 	settings, err := pgxpool.ParseConfig(url)
-	if err != nil {
+	if err != nil || spillsPassword(url, settings.ConnConfig) {
 		// pgx's own message can quote the password.
 		return nil, errors.New("the PostgreSQL address is not valid: write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded")
 	}
@@ -66,6 +67,13 @@ func parse(url string) (*pgxpool.Config, error) {
 		settings.ConnConfig.RuntimeParams["application_name"] = "safe4"
 	}
 	return settings, nil
+}
+
+// spillsPassword reports whether an @ or a / in the password has made its end
+// part of the host or the database, which every error would then show.
+func spillsPassword(url string, read *pgx.ConnConfig) bool {
+	inHost := strings.Index(read.Host, "@") > 0 && !strings.HasPrefix(read.Host, "/")
+	return inHost || strings.Contains(read.Database, "@") && strings.Contains(url, "/"+read.Database)
 }
 
 // Name tells one store from another, and holds no secret.

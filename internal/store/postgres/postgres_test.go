@@ -148,8 +148,13 @@ func TestAccountsAreApart(t *testing.T) {
 }
 
 func TestABadAddressKeepsItsPassword(t *testing.T) {
-	_, err := postgres.Open(t.Context(), "postgres://safe4:hunter2%zz@127.0.0.1:1/db", "")
-	if err == nil || strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("got %v", err)
+	for _, password := range []string{"hunter2%zz", "pa@hunter2", "12/hunter2", "pa@x/hunter2"} {
+		_, err := postgres.Name("postgres://safe4:"+password+"@127.0.0.1:1/db", "")
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s gave %v", password, err)
+		}
+	}
+	if got, err := postgres.Password("postgres://safe4:a%40b%2Fc@127.0.0.1:1/d%40b"); got != "a@b/c" {
+		t.Errorf("an encoded one is read as %q: %v", got, err)
 	}
 }
