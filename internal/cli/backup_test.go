@@ -70,3 +70,13 @@ func TestARestoreLosesNothing(t *testing.T) {
 	expectAll(t, server.Run("audit", "verify", "--data", "other").Stderr, "did not finish")
 	expectAll(t, server.MustRun("restore", "whole", "--data", "other"), "2 entries")
 }
+
+func TestTheWrongDatabaseReplacesNoBackup(t *testing.T) {
+	t.Parallel()
+	server := s4.New(t, s4.Config{Safe4: "store postgres " + postgrestest.Database(t)}.String())
+	file := server.WriteFile("backup", "last night's")
+	expectAll(t, server.Run("backup", file, "--config", server.ConfigFile).Stderr, "no entries")
+	if kept, err := os.ReadFile(file); string(kept) != "last night's" {
+		t.Errorf("the file has %q: %v", kept, err)
+	}
+}

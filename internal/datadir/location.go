@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -67,7 +68,13 @@ func (l Location) Check(ctx context.Context, log *slog.Logger) (entries uint64, 
 
 // Backup writes a backup straight from the store.
 func (l Location) Backup(ctx context.Context, to io.Writer, log *slog.Logger) error {
-	return l.visit(ctx, log, func(books *Books) error { return books.Backup(ctx, to) })
+	return l.visit(ctx, log, func(books *Books) error {
+		// Opening the wrong database makes an empty store, whose backup must not replace a real one.
+		if head, _, err := books.Checkpoint(ctx); err != nil || head.Sequence == 0 {
+			return cmp.Or(err, errors.New("the store has no entries, so there is nothing to back up: check that it is the right one"))
+		}
+		return books.Backup(ctx, to)
+	})
 }
 
 // Backup writes the store as it is now, while it goes on working.
