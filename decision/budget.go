@@ -42,10 +42,13 @@ func checkThreshold(f *Facts) Check {
 
 func (f *Facts) overspends(limit *Money, spent Money) bool {
 	charge := f.Charge()
-	return limit != nil && !charge.IsZero() && spent.Add(charge).Exceeds(*limit)
+	return limit != nil && (!charge.IsZero() || f.Ledger.Credited) && spent.Add(charge).Exceeds(*limit)
 }
 
 func (f *Facts) shortfall(code Code, what string, limit, spent Money) Check {
+	if f.Charge().IsZero() {
+		return denied(code, "With this purchase $%s is counted, which is over %s of $%s.", spent, what, limit)
+	}
 	return denied(code, "$%s is more than the $%s left of %s of $%s.", f.Charge(), limit.Sub(spent), what, limit)
 }
 

@@ -119,6 +119,8 @@ type Claims struct {
 	// Category counts only where the operator gives none.
 	Category string `json:"service_category"`
 	AgentID  string `json:"agent_id,omitempty"`
+	// Ignored names the arguments that safe4 does not have.
+	Ignored []string `json:"ignored_arguments,omitempty"`
 }
 
 // Waiver is a human's yes to some questions, for payments up to an amount.
@@ -180,6 +182,9 @@ type Ledger struct {
 	// Prepaid is the part of the amount that is counted already, such as a
 	// voucher within its channel's deposit.
 	Prepaid Money `json:"prepaid,omitzero"`
+	// Credited means that the prepaid part was counted when the agent asked. No
+	// money has moved for it, so the caps as they are now still bind it.
+	Credited bool `json:"credited,omitzero"`
 	// Frozen says what an operator has frozen that bears on this payment.
 	Frozen string `json:"frozen,omitempty"`
 	// Revoked means that an operator has ended the task.

@@ -69,6 +69,9 @@ func TestExtraArgumentIsLetByAndNamedUnlessItMayBeACheck(t *testing.T) {
 			t.Errorf("ignored: %v", made.Ignored)
 		}
 	}
+	if line := d.Entries()[0].Line; !strings.Contains(line, `"ignored_arguments":["metadata",`) || strings.Contains(line, "hunter2") {
+		t.Errorf("the extras are not recorded by name alone: %s", line)
+	}
 	d.Authorize("", args{"request_id": "2"}, header, payment).Decision(allowed)
 	for _, name := range []string{
 		"allowedCounterparties", "alowed_conterparties", "allowed_payees", "counterparties", "blocked_sellers", "max_amount", "daily_cap",

@@ -99,6 +99,23 @@ func TestCreditBelongsToOneTokenAndOneDay(t *testing.T) {
 	d.ExpectLeft(apitest.Bound, "3.50")
 }
 
+func TestCreditDoesNotCarryAPaymentPastACapThatCameLater(t *testing.T) {
+	t.Parallel()
+	watching := apitest.Priced(t, func(c *config.Config, _ *selling.Price) {
+		c.Agents[0].Mode, c.Agents[0].Limits.Daily = "observe", apitest.Dollars("0.40")
+	})
+	watching.Authorize(apitest.Bound, nil).Decision("MATCH_NOT_ENFORCED")
+	for code, edit := range map[string]apitest.Edit{
+		"AGENT_DAILY_CAP_EXCEEDED": func(c *config.Config, _ *selling.Price) { c.Agents[0].Limits.Daily = apitest.Dollars("0.40") },
+		"DAILY_CAP_EXCEEDED":       func(c *config.Config, _ *selling.Price) { c.Limits.Daily = apitest.Dollars("0") },
+		"TASK_BUDGET_EXCEEDED":     func(c *config.Config, _ *selling.Price) { c.Agents[0].Task.Budget = apitest.Dollars("0.49") },
+	} {
+		pay(t, watching.Replica(edit), apitest.Bound, onTask, 50, code)
+	}
+	pay(t, watching.Replica(), apitest.Bound, onTask, 50, allowed)
+	watching.ExpectLeft(apitest.Bound, "4.50")
+}
+
 func roomy(c *config.Config, _ *selling.Price) {
 	c.Agents[0].Task.Budget, c.Agents[0].Limits.Daily = apitest.Dollars("10000"), apitest.Dollars("10000")
 }

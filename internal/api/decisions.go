@@ -78,7 +78,7 @@ func (s *Server) decide(ctx context.Context, call *Call, in *authorizeArguments)
 	question := &firewall.Question{
 		Task: in.Task, Purchase: in.Purchase, Purpose: in.Purpose, Amount: in.Amount.dollars, Currency: in.Currency,
 		Counterparty: in.Counterparty, Category: in.Category, AllowedCategories: in.AllowedCategories, AllowedCounterparties: in.AllowedCounterparties,
-		TaskID: in.TaskID, AgentID: in.AgentID, DryRun: in.DryRun, Key: call.IdempotencyKey(), Door: call.Door,
+		TaskID: in.TaskID, AgentID: in.AgentID, DryRun: in.DryRun, Key: call.IdempotencyKey(), Door: call.Door, Ignored: call.Ignored,
 	}
 	copies := call.paymentCopies(in.Payment)
 	if call.Agent == nil {

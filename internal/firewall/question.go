@@ -44,6 +44,8 @@ type Question struct {
 	// Uncashed is the identity of a payment that came with the question, and was not needed.
 	Uncashed string `json:"-"`
 	Door     string `json:"-"`
+	// Ignored names the unknown arguments that came with it.
+	Ignored []string `json:"-"`
 }
 
 // Check names the first field that is not valid.
@@ -140,6 +142,7 @@ func (q *Question) claims() *decision.Claims {
 	claims := &decision.Claims{
 		Task:     decision.Task{ID: recorded(q.TaskID), Text: strings.TrimSpace(redact.Text(q.Task)), Categories: q.AllowedCategories},
 		Purchase: redact.Text(q.Purchase), Currency: q.Currency, Category: strings.TrimSpace(q.Category), AgentID: recorded(q.AgentID),
+		Ignored: q.Ignored,
 	}
 	who := parseParty(q.Counterparty)
 	switch {

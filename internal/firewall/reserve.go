@@ -69,7 +69,7 @@ func (c *purchase) readCredit(tx *store.Tx) (err error) {
 	if c.credit, err = ledger.FindCredit(tx, c.account, names, c.facts.Time, amount); c.credit == nil {
 		return err
 	}
-	known.Prepaid = c.credit.Amount.Min(amount)
+	known.Prepaid, known.Credited = c.credit.Amount.Min(amount), true
 	if c.facts.Time.Sub(time.UnixMilli(c.credit.At)) < c.account.RatePeriod {
 		known.Recent = max(known.Recent-1, 0)
 	}
