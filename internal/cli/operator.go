@@ -11,6 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -94,7 +95,7 @@ func show[T any](cmd *cobra.Command, method, path string, input any, describe fu
 	if err != nil {
 		return err
 	} else if flagText(cmd, "json") == "true" {
-		return printJSON(cmd.OutOrStdout(), raw)
+		return printJSON(cmd.OutOrStdout(), json.RawMessage(harmlessJSON(raw)))
 	}
 	var answer T
 	if err := json.Unmarshal(raw, &answer); err != nil {
@@ -103,6 +104,20 @@ func show[T any](cmd *cobra.Command, method, path string, input any, describe fu
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	describe(table, answer)
 	return table.Flush()
+}
+
+// harmlessJSON is the same value, with escapes for the characters that JSON
+// allows as they are and a terminal may obey.
+func harmlessJSON(text []byte) string {
+	var escaped strings.Builder
+	for _, r := range string(text) {
+		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			_, _ = fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 // printRow prints one row of a table. Errors come out when the table is flushed.

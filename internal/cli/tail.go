@@ -94,6 +94,8 @@ func (t *tail) print(out io.Writer, lines []json.RawMessage) error {
 		text := string(line)
 		if t.last = entry.Sequence; flagText(t.cmd, "json") != "true" {
 			text = harmless(entryLine(entry))
+		} else if isTerminal(out) { // elsewhere the bytes matter, for the hash
+			text = harmlessJSON(line)
 		}
 		if _, err := fmt.Fprintln(out, text); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/console"
 	"github.com/safe4-proxy/safe4/internal/console/browsertest"
 	"github.com/safe4-proxy/safe4/internal/safe4test"
+	"github.com/safe4-proxy/safe4/internal/store/postgres/postgrestest"
 )
 
 func TestMain(m *testing.M) { safe4test.Main(m) }
@@ -37,7 +38,7 @@ func TestFromAnEmptyFolderToAnExport(t *testing.T) {
 	t.Parallel()
 	browser, seller := browsertest.Start(t), safe4test.NewTLSSeller(t)
 	prices, report := seller.Sell("/prices", safe4test.OnTask, "0.25"), seller.Sell("/report", safe4test.OnTask, "0.75")
-	card := seller.Sell("/card", "="+safe4test.OffTask+"\x1b[2J", "0.10")
+	card := seller.Sell("/card", "="+safe4test.OffTask+"\x1b[2J\u009b2J", "0.10")
 	enforcing := safe4test.Config{Limits: "approve_above 0.50"}.String()
 
 	// Issue, and observe.
@@ -93,14 +94,14 @@ func TestFromAnEmptyFolderToAnExport(t *testing.T) {
 	chain := server.MustRun("audit", "export")
 	expectText(t, chain, `"by":"ops","via":"console"`, `"kind":"task_issued"`, `"kind":"freeze"`)
 	expectText(t, server.MustRun("audit", "verify", server.WriteFile("audit.jsonl", chain)), "OK")
-	commands := [][]string{{"payments", "--format", "csv"}, {"spend", "--by", "task"}, {"payments"}, {"freeze", "list"}, {"approvals", "--status", "all"}}
+	commands := [][]string{{"payments", "--format", "csv"}, {"spend", "--by", "task"}, {"payments"}, {"payments", "--json"}, {"freeze", "list"}, {"approvals", "--status", "all"}}
 	var printed []string
 	for _, command := range commands {
 		printed = append(printed, server.MustRun(command...))
 	}
 	server.Stop()
 	for i, command := range commands {
-		if stopped := server.MustRun(append(command, "--data", server.Data)...); stopped != printed[i] || strings.Contains(stopped, "\x1b") {
+		if stopped := server.MustRun(append(command, "--data", server.Data)...); stopped != printed[i] || strings.ContainsAny(stopped, "\x1b\u009b") {
 			t.Errorf("%v printed:\n%q\nand when stopped:\n%q", command, printed[i], stopped)
 		}
 	}
@@ -132,6 +133,26 @@ func TestRevokingAndExpiryReachIntoAnOpenTunnel(t *testing.T) {
 		if result := server.Run(args...); result.Code == 0 {
 			t.Errorf("%q was taken: %s", args, result.Stdout)
 		}
+	}
+}
+
+func TestTwoReplicasOnPostgreSQLShowOneState(t *testing.T) {
+	t.Parallel()
+	seller := safe4test.NewSeller(t)
+	prices := seller.Sell("/prices", safe4test.OnTask, "0.25")
+	config := safe4test.Config{Safe4: "store postgres " + postgrestest.Database(t)}.String()
+	one, other := safe4test.Start(t, config), safe4test.Start(t, config)
+	task := issue(t, one, "--budget", "2")
+	agent := other.Agent(t, safe4test.Egress, task.Token)
+	agent.Buy(prices).Expect(200, "TASK_PURCHASE_MATCH")
+	expectText(t, one.MustRun("spend", "--by", "task"), task.ID+" 1 $0.25")
+	one.MustRun("freeze", "--task", task.ID)
+	agent.Buy(prices).Expect(403, "FROZEN")
+	expectText(t, one.MustRun("audit", "tail", "--follow=false", "--result", "refused"), "FROZEN $0.25")
+	other.MustRun("unfreeze", "--task", task.ID)
+	one.MustRun("task", "revoke", task.ID)
+	if answer := agent.Buy(prices); answer.Status == http.StatusOK || len(seller.Payments("/prices")) != 1 {
+		t.Errorf("a revoked task got %d", answer.Status)
 	}
 }
 
