@@ -137,7 +137,7 @@ func (x *exchange) findPayment() (*x402.Payment, error) {
 	}
 	if x.paysOutsideBody = inHeader != nil || inQuery != nil; x.content == nil {
 		x.content = &content{}
-		x.content.err = x.readContent(x.paysOutsideBody || x.gated())
+		x.content.err = x.withRoom(func() error { return x.readContent(x.paysOutsideBody || x.gated()) })
 	}
 	if x.content.err != nil {
 		return nil, x.content.err
