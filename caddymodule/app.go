@@ -92,7 +92,9 @@ type part interface {
 	start(*App) error
 }
 
-func (a *App) parts() []part { return []part{&a.Storage, &a.Telemetry, &a.Delivery, &a.Chains, &a.Selling} }
+func (a *App) parts() []part {
+	return []part{&a.Storage, &a.Telemetry, &a.Delivery, &a.Chains, &a.Selling}
+}
 
 // Judge is an OpenAI-compatible endpoint.
 type Judge struct {

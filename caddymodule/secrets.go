@@ -49,7 +49,9 @@ func (a *App) secretVariables() (names []string) {
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
 		if slices.ContainsFunc(a.secrets, func(secret writtenSecret) bool {
-			return strings.Contains(secret.written, "{env."+name+"}") || len(value) >= shortest && strings.HasSuffix(" "+secret.value, " "+value)
+			whole := len(value) >= shortest && strings.HasSuffix(" "+secret.value, " "+value)
+			part := len(value) >= 2*shortest && value[0] != '/' && strings.Contains(secret.value, value)
+			return whole || part || strings.Contains(secret.written, "{env."+name+"}")
 		}) {
 			names = append(names, name)
 		}

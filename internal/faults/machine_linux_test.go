@@ -33,7 +33,9 @@ func TestPostgresRestartsUnderLoad(t *testing.T) {
 			t.Fatalf("%s: %v\n%s", program, err, output)
 		}
 	}
-	start := func() { run("pg_ctl", "-l", folder+"/log", "-o", "-c listen_addresses= -k "+folder, "-t", "120", "start") }
+	start := func() {
+		run("pg_ctl", "-l", folder+"/log", "-o", "-c listen_addresses= -k "+folder, "-t", "120", "start")
+	}
 	run("initdb", "-U", "postgres", "-A", "trust", "--no-sync")
 	start()
 	t.Cleanup(func() { run("pg_ctl", "-m", "immediate", "stop") })

@@ -53,7 +53,7 @@ type Replay struct {
 	// Refunds makes the budget that the chain returned come back here too. It costs
 	// memory for each payment.
 	Refunds bool
-	ledger   store.Scratch
+	ledger  store.Scratch
 }
 
 // Replayed is one decision, as it was and as it would be.
