@@ -30,13 +30,19 @@ type row struct {
 	// tls makes both hops HTTPS, for the baseline too.
 	tls  bool
 	paid bool
+	// upload posts 100 KB of JSON, and events asks for an answer in 20 events.
+	upload, events bool
 }
 
 var rows = []row{
 	{name: "firewall/paid", way: s4.Firewall, paid: true},
 	{name: "firewall/unpaid", way: s4.Firewall},
+	{name: "firewall/upload", way: s4.Firewall, upload: true},
+	{name: "firewall/events", way: s4.Firewall, events: true},
 	{name: "egress/paid", way: s4.Egress, paid: true},
 	{name: "egress/unpaid", way: s4.Egress},
+	{name: "egress/upload", way: s4.Egress, upload: true},
+	{name: "egress/events", way: s4.Egress, events: true},
 	{name: "egress-https/paid", way: s4.Egress, tls: true, paid: true},
 	{name: "egress-https/unpaid", way: s4.Egress, tls: true},
 }
@@ -58,6 +64,7 @@ func BenchmarkPath(b *testing.B) {
 				b.ReportMetric(float64(plain.wall)/float64(guarded.wall), "ratio")
 				plain.report(b, "plain")
 				guarded.report(b, "safe4")
+				b.ReportMetric(guarded.anonymousMB, "anon-MB")
 			})
 		}
 	}
@@ -74,8 +81,8 @@ func TestEveryRowRuns(t *testing.T) {
 
 // call is one request, made beforehand.
 type call struct {
-	url     string
-	headers []string
+	method, url, body string
+	headers           []string
 }
 
 func compare(t testing.TB, row row, connections, requests int) (plain, guarded *side) {
@@ -90,6 +97,7 @@ func compare(t testing.TB, row row, connections, requests int) (plain, guarded *
 		plain.measure(t, stage.server, calls)
 		guarded.measure(t, stage.server, calls)
 	}
+	guarded.anonymousMB = anonymousMB(stage.server.PID())
 	if *profiles != "" && requests > 1 {
 		stage.profile(guarded, requests)
 	}
@@ -104,6 +112,8 @@ type side struct {
 	decision  string
 	wall, cpu time.Duration
 	latencies []time.Duration
+	// anonymousMB is the server's own memory at the end.
+	anonymousMB float64
 }
 
 // send has the clients share out the calls, and returns how long each took.
@@ -115,7 +125,7 @@ func (s *side) send(t testing.TB, calls []call) []time.Duration {
 		clients.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(calls)) && !t.Failed(); i = next.Add(1) - 1 {
 				began := time.Now()
-				answer := s4.Do(t, client, s4.NewRequest(http.MethodGet, s.base+calls[i].url, "", calls[i].headers...))
+				answer := s4.Do(t, client, s4.NewRequest(calls[i].method, s.base+calls[i].url, calls[i].body, calls[i].headers...))
 				if latencies[i] = time.Since(began); answer.Status != http.StatusOK || answer.Header.Get("Safe4-Decision") != s.decision {
 					t.Errorf("got %d %s", answer.Status, answer.Body)
 				}
@@ -154,4 +164,12 @@ func cpuTime(pid int) time.Duration {
 		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
 	}
 	return (user + system) * tick
+}
+
+// anonymousMB is a process's memory that no file backs. It is zero where there is no /proc.
+func anonymousMB(pid int) (size float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	_, _ = fmt.Sscan(rest, &size)
+	return size / 1000
 }

@@ -73,7 +73,16 @@ func (s *stage) sell() http.HandlerFunc {
 		} else if s.paid {
 			w.Header()["Payment-Response"] = settled.Header()["Payment-Response"]
 		}
-		_, _ = io.WriteString(w, `{"delivered":true}`)
+		_, _ = io.Copy(io.Discard, r.Body)
+		if !s.events {
+			_, _ = io.WriteString(w, `{"delivered":true}`)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		for range 20 {
+			_, _ = io.WriteString(w, "data: {\"delta\":\"a few more words\"}\n\n")
+			_ = http.NewResponseController(w).Flush()
+		}
 	}
 }
 
@@ -96,11 +105,18 @@ func (s *stage) sides(connections int) (plain, guarded *side) {
 	return plain, guarded
 }
 
+// chat is 100 KB of what agents post most: a conversation, with escapes in it.
+var chat = `{"model":"m","messages":[` +
+	strings.Repeat(`{"role":"user","content":"Compare the \"Pro\" plan's price with last year's.\nKeep it short, and cite a source."},`, 880) + `{}]}`
+
 // calls makes requests, each with a payment of its own if the row is paid.
 func (s *stage) calls(count int) []call {
 	calls := make([]call, count)
 	for i := range calls {
-		calls[i].url = fmt.Sprintf("/competitor-pricing/%d", i%urls)
+		calls[i].method, calls[i].url = http.MethodGet, fmt.Sprintf("/competitor-pricing/%d", i%urls)
+		if s.upload {
+			calls[i].method, calls[i].body, calls[i].headers = http.MethodPost, chat, []string{"Content-Type", "application/json"}
+		}
 		if s.paid {
 			name, value := s.wallet.Pay(s.listing)
 			calls[i].headers = []string{name, value}
