@@ -127,7 +127,7 @@ func TestOnlyASignedCheckpointIsRead(t *testing.T) {
 }
 
 func TestCSVCellsAreInert(t *testing.T) {
-	for text, want := range map[string]string{"=1+1": "'=1+1", "@x": "'@x", "\t-2": "' -2", "a\x1b[2J\u009b": "a [2J ", `a,"b"`: `"a,""b"""`} {
+	for text, want := range map[string]string{"=1+1": "'=1+1", "@x": "'@x", "a;b;=1": "a;b;'=1", "\t-2": "' -2", "a\x1b[2J\u009b": "a [2J ", `a,"b"`: `"a,""b"""`} {
 		lines, _, _ := chainOf(t, text)
 		var written strings.Builder
 		table := audit.NewCSV(&written)

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -78,6 +79,9 @@ func InertRow(cells []string) []string {
 	return cells
 }
 
+// afterSemicolon finds what starts a cell where spreadsheets split lines at semicolons.
+var afterSemicolon = regexp.MustCompile(`;([\s"]*[=+@-])`)
+
 // inertCell keeps a seller's text from being a formula to a spreadsheet, or a
 // command to a terminal.
 func inertCell(text string) string {
@@ -87,6 +91,7 @@ func inertCell(text string) string {
 		}
 		return r
 	}, text)
+	text = afterSemicolon.ReplaceAllString(text, ";'$1")
 	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
 		return "'" + text
 	}
