@@ -42,7 +42,7 @@ func checkThreshold(f *Facts) Check {
 
 func (f *Facts) overspends(limit *Money, spent Money) bool {
 	charge := f.Charge()
-	return limit != nil && (!charge.IsZero() || f.Ledger.Credited) && spent.Add(charge).Exceeds(*limit)
+	return limit != nil && (!charge.IsZero() || f.Ledger.CreditEntry != 0) && spent.Add(charge).Exceeds(*limit)
 }
 
 func (f *Facts) shortfall(code Code, what string, limit, spent Money) Check {

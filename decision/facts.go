@@ -182,9 +182,9 @@ type Ledger struct {
 	// Prepaid is the part of the amount that is counted already, such as a
 	// voucher within its channel's deposit.
 	Prepaid Money `json:"prepaid,omitzero"`
-	// Credited means that the prepaid part was counted when the agent asked. No
-	// money has moved for it, so the caps as they are now still bind it.
-	Credited bool `json:"credited,omitzero"`
+	// CreditEntry is the audit entry that counted the prepaid part, when the agent
+	// asked. No money has moved for it, so the caps as they are now still bind it.
+	CreditEntry uint64 `json:"credit_entry,omitzero"`
 	// Frozen says what an operator has frozen that bears on this payment.
 	Frozen string `json:"frozen,omitempty"`
 	// Revoked means that an operator has ended the task.

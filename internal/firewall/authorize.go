@@ -69,7 +69,7 @@ func (c *purchase) questionReads(tx *store.Tx, key string) (err error) {
 	if key != "" {
 		_, _, err = store.Load[remembered](tx, key)
 	}
-	return errors.Join(err, c.reads(tx), ledger.AddCredit(tx, c.account, c.asked.counterparty, c.facts.Time, c.asked.Amount))
+	return errors.Join(err, c.reads(tx), ledger.AddCredit(tx, c.account, c.asked.counterparty, c.facts.Time, c.asked.Amount, 0))
 }
 
 func (f *Firewall) decideOnce(tx *store.Tx, c *purchase, key, fingerprint string) (*Decision, error) {

@@ -69,7 +69,7 @@ func (c *purchase) readCredit(tx *store.Tx) (err error) {
 	if c.credit, err = ledger.FindCredit(tx, c.account, names, c.facts.Time, amount); c.credit == nil {
 		return err
 	}
-	known.Prepaid, known.Credited = c.credit.Amount.Min(amount), true
+	known.Prepaid, known.CreditEntry = c.credit.Amount.Min(amount), c.credit.Entry
 	if c.facts.Time.Sub(time.UnixMilli(c.credit.At)) < c.account.RatePeriod {
 		known.Recent = max(known.Recent-1, 0)
 	}
@@ -106,7 +106,7 @@ func (c *purchase) reserve(tx *store.Tx, entry uint64) (err error) {
 	switch {
 	case c.asked != nil:
 		if !c.account.Apart {
-			err = ledger.AddCredit(tx, c.account, c.asked.counterparty, now, amount)
+			err = ledger.AddCredit(tx, c.account, c.asked.counterparty, now, amount, entry)
 		}
 		return errors.Join(err, ledger.Charge(tx, c.account, now, amount))
 	case c.terms == nil:

@@ -24,6 +24,8 @@ type Credit struct {
 	Amount decision.Money `json:"amount"`
 	// At is in Unix milliseconds.
 	At int64 `json:"at"`
+	// Entry is the audit entry that counted it.
+	Entry uint64 `json:"entry"`
 	// queue, page and place say where FindCredit found it.
 	queue string
 	page  int64
@@ -77,14 +79,14 @@ func (q *creditQueue) trim(tx *store.Tx, now time.Time) error {
 }
 
 // AddCredit notes a charge that one later payment to the counterparty may use.
-func AddCredit(tx *store.Tx, account Account, counterparty string, now time.Time, amount decision.Money) error {
+func AddCredit(tx *store.Tx, account Account, counterparty string, now time.Time, amount decision.Money, entry uint64) error {
 	queue, err := loadCredits(tx, creditKey(account, counterparty))
 	if err == nil && len(queue.Newest) == creditsPerPage {
 		tx.Save(queue.pageKey(queue.Next), queue.Newest)
 		queue.Next, queue.Newest = queue.Next+1, nil
 		err = queue.trim(tx, now)
 	}
-	queue.Newest = append(slices.Clip(queue.Newest), Credit{Amount: amount, At: now.UnixMilli()})
+	queue.Newest = append(slices.Clip(queue.Newest), Credit{Amount: amount, At: now.UnixMilli(), Entry: entry})
 	tx.Save(queue.key, queue)
 	return err
 }
@@ -109,7 +111,7 @@ func FindCredit(tx *store.Tx, account Account, names []string, now time.Time, am
 			}
 			for place, credit := range credits {
 				if credit.live(now) && (best == nil || credit.suitsBetter(*best, amount)) {
-					best = &Credit{credit.Amount, credit.At, queue.key, number, place}
+					best = &Credit{credit.Amount, credit.At, credit.Entry, queue.key, number, place}
 				}
 			}
 			if best != nil && best.Amount == amount {
@@ -137,7 +139,17 @@ func (c Credit) Use(tx *store.Tx, account Account, now time.Time, amount decisio
 	if err != nil {
 		return err
 	}
-	return Refund(tx, account, time.UnixMilli(c.At), c.Amount.Min(amount))
+	used := c.Amount.Min(amount)
+	tx.Save(usedKey(c.Entry), used)
+	return Refund(tx, account, time.UnixMilli(c.At), used)
+}
+
+func usedKey(entry uint64) string { return "credit-used/" + strconv.FormatUint(entry, 10) }
+
+// UsedCredit reads how much of what an audit entry counted has passed to a payment.
+func UsedCredit(from store.Snapshot, entry uint64) (decision.Money, error) {
+	used, _, err := store.Read[decision.Money](from, usedKey(entry))
+	return used, err
 }
 
 func (q *creditQueue) remove(tx *store.Tx, c Credit, now time.Time) error {

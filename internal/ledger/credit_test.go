@@ -26,7 +26,7 @@ func TestEachLiveCreditIsFoundAndUsedOnce(t *testing.T) {
 				err := database.Update(func(tx *store.Tx) error {
 					if adds {
 						live[amount]++
-						return AddCredit(tx, account, "shop", now, amount)
+						return AddCredit(tx, account, "shop", now, amount, 1)
 					}
 					credit, err := FindCredit(tx, account, []string{"other", "shop"}, now, amount)
 					if live[amount] > 0 && (credit == nil || credit.Amount != amount) || credit != nil && live[credit.Amount] == 0 {

@@ -63,6 +63,8 @@ func (b *builder) add(line []byte) error {
 		if err := b.addUpdate(&row); err != nil {
 			return err
 		}
+	} else if kind == KindDecision && row.decisionEntry != 0 {
+		b.appendUpdate(row.decisionEntry, row.returned, 0)
 	}
 	if row.expires != 0 {
 		b.addCode(issuesSection, uint16(len(b.paid))) //nolint:gosec // a row of this block
@@ -96,9 +98,13 @@ func (b *builder) addUpdate(row *row) error {
 			about = payment.Entry
 		}
 	}
-	updates := order.AppendUint16(order.AppendUint64(b.sections[updatesSection], about), b.moneyCode(row.returned))
-	b.sections[updatesSection] = append(updates, byte(max(state, 0))) //nolint:gosec // a place in a short list
+	b.appendUpdate(about, row.returned, max(state, 0))
 	return nil
+}
+
+func (b *builder) appendUpdate(about uint64, returned decision.Money, state int) {
+	updates := order.AppendUint16(order.AppendUint64(b.sections[updatesSection], about), b.moneyCode(returned))
+	b.sections[updatesSection] = append(updates, byte(state)) //nolint:gosec // a place in a short list
 }
 
 func (b *builder) addCode(section int, code uint16) {

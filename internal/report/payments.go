@@ -23,8 +23,8 @@ type Payment struct {
 	Agent  string       `json:"agent"`
 	TaskID string       `json:"task_id"`
 	State  ledger.State `json:"state"`
-	// Amount is the most that it can move. Charged is what that added to spending,
-	// which is less if an authorization or a deposit had covered it.
+	// Amount is the most that it can move. Charged is less for a voucher that a
+	// deposit covers, and for an authorization that its payment has taken over.
 	Amount      decision.Money `json:"amount"`
 	Charged     decision.Money `json:"charged"`
 	Returned    decision.Money `json:"returned"`
@@ -70,7 +70,7 @@ func ReadPayment(from store.Snapshot, sequence uint64) (*Payment, error) {
 	facts, terms := entry.Facts, &entry.Facts.Payment
 	p := &Payment{
 		Entry: sequence, Time: facts.Time, Agent: entry.Agent, TaskID: BoundTask(&entry.Ruling), State: Authorized,
-		Amount: terms.Amount, Charged: facts.Charge(), Service: ServiceOf(facts), Description: PurchaseOf(facts), URL: facts.Request.URL,
+		Amount: terms.Amount, Charged: chargeOf(facts), Service: ServiceOf(facts), Description: PurchaseOf(facts), URL: facts.Request.URL,
 		Payee: strings.Join(terms.Payees, " "), Payer: terms.Payer, Network: terms.Network, Asset: terms.Asset,
 		PaymentID: terms.Identity, ReasonCode: entry.ReasonCode,
 	}
@@ -81,6 +81,10 @@ func ReadPayment(from store.Snapshot, sequence uint64) (*Payment, error) {
 		var now ledger.Payment
 		now, _, err = ledger.ReadPayment(from, terms.Identity)
 		p.State, p.Transaction, p.Returned = now.State, now.Transaction, now.Returned
+	} else {
+		var used decision.Money
+		used, err = ledger.UsedCredit(from, sequence)
+		p.Charged = p.Charged.Sub(used)
 	}
 	return p, err
 }

@@ -189,6 +189,25 @@ func checkPayments(t *rapid.T, w *consoletest.World, chain *report.Reader, entri
 	}
 }
 
+func TestAPurchaseThatWasAuthorizedFirstIsItsPayeesAndItsServices(t *testing.T) {
+	t.Parallel()
+	w, payee := inMemory(t), consoletest.Payee("x.test")
+	authorize(w, w.Agent("a"), "x.test", "1", false)
+	authorize(w, w.Agent("a"), payee, "0.5", false)
+	w.Pad(1024)
+	w.Buy(w.Agent("a"), "https://x.test/1", "Competitor pricing", 1)
+	w.Conclude(w.Buy(w.Agent("a"), "https://x.test/2", "Competitor pricing", 0.5), ledger.Confirmed, "0.1")
+	w.Read(func(chain *report.Reader) error {
+		for _, by := range report.Groupings {
+			totals, _, sum, err := chain.Spend(report.Filter{}, by, 1)
+			if w.Must(err); totals[0].Key == "" || fmt.Sprint(totals[0].Charged, totals[0].Returned, totals[0].Spent, sum.Spent) != "1.50 0.40 1.10 1.10" {
+				t.Errorf("by %s: %+v, of %+v", by, totals, sum)
+			}
+		}
+		return nil
+	})
+}
+
 func expectSpent(t *testing.T, index *report.Index, want string) {
 	err := index.Read(context.Background(), func(chain *report.Reader) error {
 		_, _, sum, err := chain.Spend(report.Filter{}, report.ByAgent, 1)

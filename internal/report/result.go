@@ -63,6 +63,15 @@ func Spends(entry *firewall.DecisionEntry) bool {
 	return entry.Allows() && !entry.Facts.Ledger.Resent && (entry.Stage == countedPayment || entry.Stage == countedAuthorization)
 }
 
+// chargeOf is what the ledger counts for a decision. A payment takes over what
+// was counted when the agent asked, since only it names both payee and service.
+func chargeOf(facts *decision.Facts) decision.Money {
+	if facts.Ledger.CreditEntry != 0 {
+		return facts.Payment.Amount
+	}
+	return facts.Charge()
+}
+
 // IsStranger reports whether an agent is a wallet that buys decisions. What it
 // spends is its own money, and no part of the deployment's.
 func IsStranger(agent string) bool { return strings.HasPrefix(agent, strangerPrefix) }

@@ -22,7 +22,8 @@ type row struct {
 	// expires is set for the issuing of a task, in Unix milliseconds.
 	expires uint64
 
-	// These are set for news of an earlier payment.
+	// These are set for news of an earlier payment, and for a payment that takes
+	// over what an authorization counted.
 	decisionEntry uint64
 	paymentID     string
 	state         ledger.State
@@ -124,7 +125,7 @@ func readFacts(written gjson.Result, facts *decision.Facts, parsed amounts) (err
 				}
 			}
 		case "ledger":
-			facts.Ledger.Resent = group.Get("resent").Bool()
+			facts.Ledger.Resent, facts.Ledger.CreditEntry = group.Get("resent").Bool(), group.Get("credit_entry").Uint()
 			return cmp.Or(err, parsed.read(group.Get("prepaid"), &facts.Ledger.Prepaid))
 		}
 	}
@@ -139,6 +140,7 @@ func (r *row) addDecision(entry *firewall.DecisionEntry) {
 	}
 	r.names[payeeField], r.names[serviceField] = strings.Join(entry.Facts.Payment.Payees, " "), ServiceOf(entry.Facts)
 	if r.amount = entry.Facts.Payment.Amount; Spends(entry) {
-		r.names[countedField], r.charge = entry.Stage, entry.Facts.Charge()
+		r.names[countedField], r.charge = entry.Stage, chargeOf(entry.Facts)
+		r.decisionEntry, r.returned = entry.Facts.Ledger.CreditEntry, r.charge.Sub(entry.Facts.Charge())
 	}
 }

@@ -48,6 +48,7 @@ type slot func(row int) *Total
 func (r *Reader) sum(filter Filter, slots func(*block) slot) error {
 	filter.Spending = true
 	return r.matches(filter, func(b *block, rows []int, returned []refund) {
+		asked := slices.IndexFunc(b.names(countedField), func(name []byte) bool { return string(name) == countedAuthorization })
 		totalOf := slots(b)
 		for _, row := range rows {
 			if total := totalOf(row); total != nil {
@@ -56,7 +57,9 @@ func (r *Reader) sum(filter Filter, slots func(*block) slot) error {
 			}
 		}
 		for _, one := range returned {
-			if total := totalOf(one.row); total != nil {
+			if total := totalOf(one.row); total != nil && int(b.code(countedField, one.row)) == asked {
+				total.Charged = total.Charged.Sub(one.amount) // its payment is charged that now
+			} else if total != nil {
 				total.Returned = total.Returned.Add(one.amount)
 			}
 		}
