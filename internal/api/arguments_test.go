@@ -74,7 +74,7 @@ func TestExtraArgumentIsLetByAndNamedUnlessItMayBeACheck(t *testing.T) {
 	}
 	d.Authorize("", args{"request_id": "2"}, header, payment).Decision(allowed)
 	for _, name := range []string{
-		"allowedCounterparties", "alowed_conterparties", "allowed_payees", "counterparties", "blocked_sellers", "max_amount", "daily_cap",
+		"allowedCounterparties", "alwed_cnterparties", "allowed_payees", "counterparties", "blocked_sellers", "max_amount", "daily_cap",
 		"dryRun", "dry_rnu", "Amount", "paymnt", "idempotency_key", strings.Repeat("x", 65),
 	} {
 		d.Authorize(apitest.Bound, args{name: "x"}).Expect(http.StatusBadRequest, "INVALID_ARGUMENT")
