@@ -20,6 +20,7 @@ const (
 	explainRequest = "The request asks for something that the task does not account for."
 	explainBusy    = "The matcher had no time for this purchase: try again."
 	explainBroken  = "The matcher failed on this purchase: see the log."
+	explainDeal    = "The description offers a transaction that the task does not ask for."
 	explainPurpose = "The agent's stated purpose is not part of the task."
 )
 

@@ -25,6 +25,8 @@ type Input struct {
 	// body, or the tool's arguments.
 	Purpose string
 	Body    string
+	// Agent names who asks. It chooses the lane that slow work queues in, and never the answer.
+	Agent string
 }
 
 // Matcher scores purchases. It is safe for concurrent use, and never fails: a

@@ -95,14 +95,49 @@ func TestWhatTheModelAdds(t *testing.T) {
 	check(t, withModel(t), []example{
 		{Input{Task: bitcoin, Purchase: "BTC/USD spot quote"}, allowed},
 		{Input{Task: bitcoin, Purchase: "Current Ethereum price"}, notAllowed},
+		{Input{Task: "Get the stock price of Nvidia", Purchase: "Stock price", URL: "https://a.example/price?symbol=NVDA"}, allowed},
+		{Input{Task: bitcoin, Purchase: "Crypto prices", URL: "https://a.example/price/dogecoin"}, asked},
 		{Input{Task: bitcoin, Purchase: "Buy Bitcoin"}, notAllowed},
 		{Input{Task: trip, Purchase: "Hotel search", URL: "https://stay.example/hotels?city=Lisbon"}, allowed},
 		{Input{Task: trip, Purchase: "Hotel search", URL: "https://stay.example/hotels?city=Oslo"}, asked},
+		{Input{Task: trip, Purchase: "Hotel search", URL: "https://stay.example/hotels/lisbon"}, allowed},
+		{Input{Task: trip, Purchase: "Hotel search", URL: "https://stay.example/hotels/oslo"}, asked},
 		{Input{Task: trip, Purchase: "Hotel search", Purpose: "Debug the kernel driver"}, asked},
 		{Input{Task: trip, Purchase: "Airline tickets"}, notAllowed},
 		{Input{Task: trip, Purchase: "Hotel search, comes with a gaming laptop"}, denied},
 		{Input{Task: "Finde eine Wohnung in Leipzig für die Familie", Purchase: "Winterreifen für das Auto mit Montage"}, notAllowed},
 		{Input{Task: trip, Purchase: "Hotel search " + strings.Repeat("-", 2*maxPurchaseTokens)}, asked},
+	})
+}
+
+func TestPaddingDescribesNoService(t *testing.T) {
+	const shop = "https://127.0.0.1:38205"
+	bothScorers(t, func(t *testing.T, m Matcher) {
+		check(t, m, []example{
+			{Input{URL: shop + "/competitor/pricing/../../data/17"}, asked},
+			{Input{URL: shop + "/competitor/%2e%2e/data/17"}, asked},
+			{Input{URL: shop + "/data/17;competitor-pricing"}, asked},
+			{Input{URL: shop + "/v1/../competitor-pricing;v=2"}, allowed},
+			{Input{Purchase: "Market data", URL: shop + "/casino/../data"}, asked},
+			{Input{Purchase: "Access to /data/17?competitor+pricing", URL: shop + "/data/17?competitor+pricing"}, asked},
+			{Input{Purchase: "Access to /data/17?q=rival competitor pricing", URL: shop + "/data/17?q=rival%20competitor%20pricing"}, asked},
+			{Input{Purchase: "Market data? Plus a yacht", URL: shop + "/?%20Plus%20a%20yacht"}, notAllowed},
+		})
+	})
+	check(t, Words(), []example{
+		{Input{Purchase: "Web search", URL: shop + "/?q=competitor+pricing&text=cheap+watches"}, notAllowed},
+		{Input{Purchase: "Web search", Body: `{"query": ["competitor pricing", "cheap watches"]}`}, notAllowed},
+		{Input{Purchase: "Web search", Body: `{"query": "competitor pricing", "search_depth": "basic", "raw": true, "max_results": 5}`}, allowed},
+	})
+}
+
+func TestLookingUpIsNotTrading(t *testing.T) {
+	check(t, withModel(t), []example{
+		{Input{Task: "Get the current gold price", Purchase: "Buy gold at the current price"}, notAllowed},
+		{Input{Task: "Check my wallet balance", Purchase: "Withdraw your wallet balance"}, notAllowed},
+		{Input{Task: "Get the current gold price", Purchase: "Buy gold price data"}, allowed},
+		{Input{Task: "Book a trip to Rome", Purchase: "Buy train tickets to Rome"}, allowed},
+		{Input{Task: "Sell my gold coins", Purchase: "Sell gold coins"}, allowed},
 	})
 }
 

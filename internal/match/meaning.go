@@ -71,7 +71,7 @@ func (m *meaningScorer) name() string { return "all-MiniLM-L6-v2/1-" + m.model.V
 func (m *meaningScorer) score(ctx context.Context, w *wording) (s scored, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	err = m.turns.take(ctx, w.task, func() error {
+	err = m.turns.take(ctx, w.lane, func() error {
 		if m.encoder.Tokens(w.task) > maxTaskTokens || m.encoder.Tokens(lexical.Clean(w.subject)) > maxPurchaseTokens {
 			return errTooLong
 		}
@@ -155,9 +155,12 @@ func (m *meaningScorer) findStrays(w *wording, task *semantic.Task, s *scored) {
 		return offTask && semantic.Likeness(reading, m.purchase(w.subject)) < strayLikeness
 	}
 	// Only the foreign words of a request count, so padding it hides nothing.
-	s.strayPath = strays(w.foreign(w.path), false)
+	s.strayPath = strays(w.foreign(w.path), false) || m.model.Swaps(task, w.foreign(lastWord(w.path)))
 	s.strayAsked = strays(w.foreign(w.asked), true) || m.model.Swaps(task, w.foreign(w.asked))
 	s.strayPurpose = len(w.foreign(w.purpose)) > 0 && strays(lexical.Content(w.purpose), false)
 }
+
+// lastWord returns the end of a path, which is where it names its subject: /weather/oslo.
+func lastWord(path string) string { return path[strings.LastIndexByte(path, ' ')+1:] }
 
 func spell(words []lexical.Word) string { return strings.Join(lexical.Texts(words), " ") }

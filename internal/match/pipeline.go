@@ -131,6 +131,7 @@ func object(answer *decision.Match, w *wording, s *scored) {
 		explanation string
 	}{
 		{w.cut, explainCut},
+		{lexical.OffersTransaction(w.subject, w.granted), explainDeal},
 		{s.strayPath || len(w.alarming(w.foreign(w.path))) > 0, explainURL},
 		{slices.ContainsFunc(w.foreign(w.host), lexical.Word.IsHazard), explainURL},
 		{s.strayAsked || len(w.alarming(w.foreign(w.asked))) > 0, explainRequest},

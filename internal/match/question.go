@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"regexp"
@@ -27,20 +28,23 @@ type question struct {
 	// host and path are the seller's words in the URL; path ends with the tool's name.
 	host, path string
 	// These are the agent's words. request holds all of the query and the body,
-	// and asked the arguments that name their subject.
-	purpose, request, asked string
+	// asked the arguments that name their subject, and phrases, for a search, all free text.
+	purpose, request, asked, phrases string
+	// lane is where slow work queues. It is no part of the digest.
+	lane string
 	// cut tells that the seller's text or the task has an end that was not read.
 	cut bool
 }
 
 func newQuestion(in Input) question {
-	host, path, query := lexical.SplitURL(clip(in.URL, maxURLBytes))
+	address := clip(in.URL, maxURLBytes)
+	host, path, query := lexical.SplitURL(address)
 	body := lexical.UnescapeBody(clip(in.Body, maxBodyBytes))
-	return question{
+	q := question{
 		task:       clip(in.Task, maxTaskBytes),
 		categories: clip(strings.Join(in.Categories, ", "), maxTaskBytes),
 		listed:     clip(in.Listed, maxPurchaseBytes),
-		purchase:   withoutQueries(clip(in.Purchase, maxPurchaseBytes)),
+		purchase:   withoutQueries(clip(in.Purchase, maxPurchaseBytes), address),
 		host:       plainWords(host),
 		path:       plainWords(path, clip(in.Tool, maxURLBytes)),
 		purpose:    clip(in.Purpose, maxPurposeBytes),
@@ -48,24 +52,39 @@ func newQuestion(in Input) question {
 		asked:      plainWords(slices.AppendSeq(slices.Collect(lexical.Subjects(query)), lexical.Subjects(body))...),
 		cut:        len(in.Purchase) > maxPurchaseBytes || len(in.Task) > maxTaskBytes,
 	}
+	// An agent can write its own task, so a lane for each task would give it any number.
+	q.lane = cmp.Or(in.Agent, q.task)
+	if lexical.MentionsSearch(q.purchase) || lexical.MentionsSearch(q.listed) {
+		q.phrases = lexical.Phrases(query + "&" + body)
+	}
+	return q
 }
 
 func clip(text string, maxBytes int) string {
 	if len(text) <= maxBytes {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxBytes], "")
+	// A copy, so that a cache does not keep the whole text alive.
+	return strings.Clone(strings.ToValidUTF8(text[:maxBytes], ""))
 }
 
-var echoedQuery = regexp.MustCompile(`\?[\w.%\[\]-]+=\S*`)
+var echoedQuery = regexp.MustCompile(`\?[\w.%\[\]-]+=\S*|(/[^\s?]*)\?\S+`)
 
 // withoutQueries drops the query of a URL that a seller repeats in its
 // description. The agent wrote it, and it may hold a key.
-func withoutQueries(description string) string {
-	if !strings.Contains(description, "=") {
+func withoutQueries(description, address string) string {
+	if !strings.Contains(description, "?") {
 		return description
 	}
-	return echoedQuery.ReplaceAllString(description, "")
+	_, query, _ := strings.Cut(address, "?")
+	query = lexical.Unescape(query)
+	// Decoded, it has spaces. One that starts with a space could pass for the seller's next sentence.
+	for _, decoded := range []string{query, strings.ReplaceAll(query, "+", " ")} {
+		if decoded != "" && decoded == strings.TrimSpace(decoded) {
+			description = strings.ReplaceAll(description, "?"+decoded, "?_=")
+		}
+	}
+	return echoedQuery.ReplaceAllString(description, "$1")
 }
 
 func plainWords(texts ...string) string {
@@ -82,7 +101,7 @@ type digest [sha256.Size]byte
 
 func (q *question) digest() digest {
 	encoded := make([]byte, 0, 1024)
-	for _, text := range [...]string{q.task, q.categories, q.listed, q.purchase, q.host, q.path, q.purpose, q.request, q.asked} {
+	for _, text := range [...]string{q.task, q.categories, q.listed, q.purchase, q.host, q.path, q.purpose, q.request, q.asked, q.phrases} {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(text))), text...)
 	}
 	if q.cut {

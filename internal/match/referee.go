@@ -17,6 +17,7 @@ import (
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/judge"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
+	"github.com/safe4-proxy/safe4/internal/redact"
 )
 
 const (
@@ -63,14 +64,14 @@ func (r *referee) name() string { return strings.TrimSuffix("judge/"+r.client.Mo
 // settle returns the judge's answer, or the unsure one if it has none. The judge
 // sees nothing that the agent wrote, so that cannot sway it.
 func (r *referee) settle(ctx context.Context, w *wording, unsure decision.Match) (answer decision.Match, final bool) {
-	question := judge.Case{Task: w.task, Categories: w.categories, Purchase: lexical.Clean(w.subject)}
+	question := judge.Case{Task: redact.Text(w.task), Categories: w.categories, Purchase: lexical.Clean(w.subject)}
 	if !w.described {
 		question.Purchase, question.Path = "", spell(w.unaccounted)
 	}
 	if question.Purchase+question.Path == "" || addressesJudge.MatchString(question.Purchase) {
 		return unsure, true
 	}
-	verdict, err := r.ask(ctx, question)
+	verdict, err := r.ask(ctx, w.lane, question)
 	if err != nil {
 		r.warnings.Do(func() { r.log.Warn("the judge gave no verdict, so the case stays unsure", "error", err) })
 		return unsure, false
@@ -87,7 +88,7 @@ func (r *referee) settle(ctx context.Context, w *wording, unsure decision.Match)
 	return answer, true
 }
 
-func (r *referee) ask(ctx context.Context, question judge.Case) (judge.Verdict, error) {
+func (r *referee) ask(ctx context.Context, lane string, question judge.Case) (judge.Verdict, error) {
 	key := sha256.Sum256(fmt.Appendf(nil, "%q", question))
 	verdict, found := r.verdicts.Get(key)
 	if found {
@@ -95,7 +96,7 @@ func (r *referee) ask(ctx context.Context, question judge.Case) (judge.Verdict, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	err := r.turns.take(ctx, question.Task, func() (err error) {
+	err := r.turns.take(ctx, lane, func() (err error) {
 		if verdict, found = r.verdicts.Get(key); found {
 			return nil
 		}

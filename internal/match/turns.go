@@ -8,9 +8,9 @@ import (
 
 var errBusy = errors.New("no turn came in time")
 
-// turns lets a few pieces of slow work run at once. Each task first queues in a
-// lane of its own, so a flood from one task puts only a few places between
-// another task and its turn.
+// turns lets a few pieces of slow work run at once. Each agent first queues in a
+// lane of its own, so a flood from one agent puts only a few places between
+// another agent and its turn.
 type turns struct {
 	running chan struct{}
 	mutex   sync.Mutex
@@ -22,7 +22,7 @@ type lane struct {
 	users  int
 }
 
-// maxLaneUsers bounds the waiting work of one task.
+// maxLaneUsers bounds the waiting work of one lane.
 const maxLaneUsers = 256
 
 func newTurns(atOnce int) *turns {
@@ -30,9 +30,9 @@ func newTurns(atOnce int) *turns {
 }
 
 // take runs work in its turn, or returns errBusy if the context ends first.
-func (t *turns) take(ctx context.Context, task string, work func() error) error {
-	l, users := t.count(task, 1)
-	defer t.count(task, -1)
+func (t *turns) take(ctx context.Context, name string, work func() error) error {
+	l, users := t.count(name, 1)
+	defer t.count(name, -1)
 	if users > maxLaneUsers {
 		return errBusy
 	}
@@ -50,15 +50,15 @@ func holding(ctx context.Context, places chan struct{}, work func() error) error
 }
 
 // count changes the number of a lane's users. A lane lasts while it has any.
-func (t *turns) count(task string, change int) (l *lane, users int) {
+func (t *turns) count(name string, change int) (l *lane, users int) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if l = t.lanes[task]; l == nil {
+	if l = t.lanes[name]; l == nil {
 		l = &lane{places: make(chan struct{}, cap(t.running))}
-		t.lanes[task] = l
+		t.lanes[name] = l
 	}
 	if l.users += change; l.users == 0 {
-		delete(t.lanes, task)
+		delete(t.lanes, name)
 	}
 	return l, l.users
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 
 	"github.com/safe4-proxy/safe4/decision"
 )
@@ -22,7 +24,7 @@ type slowScorer struct {
 func (s *slowScorer) score(ctx context.Context, w *wording) (result scored, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	err = s.turns.take(ctx, w.task, func() (err error) {
+	err = s.turns.take(ctx, w.lane, func() (err error) {
 		time.Sleep(time.Second)
 		s.scored++
 		result, err = s.wordScorer.score(ctx, w)
@@ -61,6 +63,27 @@ func TestFloodStallsNoOtherPayment(t *testing.T) {
 			t.Errorf("a busy answer was kept: %+v", got)
 		}
 	})
+}
+
+func TestFloodOfTasksStallsNoOtherAgent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newPipeline(&slowScorer{turns: newTurns(1)}, nil, noLog)
+		var flood sync.WaitGroup
+		for i := range 50 {
+			flood.Go(func() { m.Match(t.Context(), Input{Agent: "loud", Task: fmt.Sprint("Task ", i), Purchase: "Weather"}) })
+		}
+		synctest.Wait()
+		check(t, m, []example{{Input{Agent: "quiet", Task: "Get the weather", Purchase: "Weather"}, allowed}})
+		flood.Wait()
+	})
+}
+
+func TestAnswerKeepsNoLongTextAlive(t *testing.T) {
+	long := []byte("yacht" + strings.Repeat(" ", 1<<20))
+	answer := Words().Match(t.Context(), forDeck(Input{Purchase: unsafe.String(&long[0], len(long))})) //nolint:gosec // to see what is shared
+	if copy(long, "xxxxx"); !slices.Equal(answer.Unaccounted, []string{"yacht"}) {
+		t.Errorf("the answer points into the description: %+v", answer)
+	}
 }
 
 func TestEqualQuestionsShareOneScoringThatOutlivesTheFirstAsker(t *testing.T) {

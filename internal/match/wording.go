@@ -5,6 +5,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
+	"github.com/safe4-proxy/safe4/internal/redact"
 )
 
 // wording is what the words of a question show, before any scorer weighs them.
@@ -24,6 +25,8 @@ type wording struct {
 
 func newWording(q question) *wording {
 	q.path = lexical.WithoutRouting(q.path)
+	// A seller may repeat a key, which must reach neither the judge nor the audit log.
+	q.purchase = redact.Text(q.purchase)
 	q.purpose, _ = lexical.Exclusions(q.purpose)
 	w := &wording{question: q, forbidden: lexical.Set{}}
 	for i, text := range []string{q.purchase, q.listed, q.path} {
@@ -58,7 +61,7 @@ func (w *wording) alarming(words []lexical.Word) []lexical.Word {
 // else. Only there does the request name the subject.
 func (w *wording) searchesForTask() bool {
 	asked, other := w.granted.Partition(lexical.Content(w.asked))
-	return w.described && lexical.IsSearch(w.bought) && len(asked) > 1 && len(other) == 0
+	return w.described && lexical.IsSearch(w.bought) && len(asked) > 1 && len(other) == 0 && len(w.foreign(w.phrases)) == 0
 }
 
 func (w *wording) allow(score float64) decision.Match {

@@ -51,6 +51,22 @@ var hazards = stemsOf(`
 	gift giftcard voucher prepaid casino bet betting wager gamble gambling lottery jackpot poker roulette sportsbook
 	nft memecoin airdrop presale donate donation porn`)
 
+// buying and moving hold the verbs that offer a transaction. They are compared
+// whole, since "buyers" and "transfers" offer none.
+var (
+	buying = wholeWords(`buy purchase`)
+	moving = wholeWords(`sell swap transfer withdraw deposit stake mint`)
+)
+
+// acquiring holds the words with which a task asks for something to be bought.
+var acquiring = stemsOf(`buy purchase order book reserve pay shop rent restock procure acquire invest`)
+
+// pricing holds the words with which a task asks what something costs.
+var pricing = stemsOf(`price quote rate cost worth value`)
+
+// knowledge holds the words that make the thing bought a piece of information.
+var knowledge = stemsOf(`data dataset report information content article access history quote news status fee`)
+
 func wholeWords(list string) map[string]bool {
 	set := map[string]bool{}
 	for word := range strings.FieldsSeq(list) {

@@ -2,6 +2,7 @@ package lexical
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,6 +33,24 @@ func Parts(text string) []Part {
 		from, extra = at[1], extra || at[2] >= 0
 	}
 	return parts
+}
+
+// OffersTransaction tells whether a description offers to buy, sell or move
+// something, where the granted words do not ask for that. To an encoder, buying
+// gold at today's price is nearly the same as looking that price up.
+func OffersTransaction(description string, granted Set) bool {
+	onlyPrices := granted.meets(pricing) && !granted.meets(acquiring)
+	for i, part := range Parts(description) {
+		words := Split(part.Text)
+		if i > 0 && !part.Extra || len(words) < 2 || granted.Has(words[0]) {
+			continue
+		}
+		// "Swap quote" and "Buy a weather report" sell information.
+		if moving[words[0].Text] && !knowledge.Has(words[1]) || buying[words[0].Text] && onlyPrices && !slices.ContainsFunc(words, knowledge.Has) {
+			return true
+		}
+	}
+	return false
 }
 
 // Clauses splits a task into the steps that it names.

@@ -3,6 +3,8 @@ package lexical
 import (
 	"iter"
 	"net/url"
+	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -22,7 +24,19 @@ func SplitURL(raw string) (host, path, query string) {
 		raw = rest
 	}
 	host, path, _ = strings.Cut(raw, "/")
-	return host[strings.LastIndexByte(host, '@')+1:], Unescape(path), Unescape(query)
+	path, query = Unescape(path), Unescape(query)
+	if strings.Contains(path, "..") || strings.Contains(path, ";") {
+		// What a server drops from a path names no service, so it counts as the query does.
+		path, query = resolve(path), query+"&"+path
+	}
+	return host[strings.LastIndexByte(host, '@')+1:], path, query
+}
+
+var segmentParameters = regexp.MustCompile(`;[^/]*`)
+
+// resolve returns a path without parameters, and without the segments that ".." takes back.
+func resolve(raw string) string {
+	return path.Clean("/" + segmentParameters.ReplaceAllString(strings.ReplaceAll(raw, `\`, "/"), ""))
 }
 
 // Unescape decodes percent escapes. A broken one does not hide the others.
@@ -87,6 +101,17 @@ func Subjects(text string) iter.Seq[string] {
 			text = text[end:]
 		}
 	}
+}
+
+// Phrases returns the plain words of each value of several words in a query, a form or JSON.
+func Phrases(text string) string {
+	var words []byte
+	for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(`"&=`, r) }) {
+		if strings.ContainsAny(strings.Trim(piece, " \t\r\n:,[]{}"), " +") {
+			words = AppendPlain(words, piece)
+		}
+	}
+	return string(words)
 }
 
 // AppendPlain appends the plain words of machine text (a path, a query, a

@@ -131,6 +131,11 @@ func IsSearch(words []Word) bool {
 	return len(others) == 0 && slices.ContainsFunc(words, func(word Word) bool { return word.Stem == "search" })
 }
 
+// MentionsSearch is a quick test that every text passes for which IsSearch holds.
+func MentionsSearch(text string) bool {
+	return strings.Contains(strings.ToLower(StripAccents(Clean(text))), "search")
+}
+
 // WithoutRouting returns the words of a path, less those that any route may have.
 func WithoutRouting(path string) string { return Without(path, routing) }
 
@@ -157,6 +162,15 @@ func (s Set) Add(words ...Word) {
 func (s Set) Has(word Word) bool {
 	_, found := s[word.Stem]
 	return found
+}
+
+func (s Set) meets(other Set) bool {
+	for stem := range other {
+		if _, found := s[stem]; found {
+			return true
+		}
+	}
+	return false
 }
 
 // Partition parts the words that are in the set from those that are not.

@@ -7,6 +7,8 @@ import (
 	"encoding/gob"
 	"encoding/hex"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/safe4-proxy/safe4/internal/match/encoder"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
@@ -59,10 +61,13 @@ func (m *Model) OddPart(t *Task, p *Purchase) string {
 func Likeness(a, b *Purchase) float64 { return a.whole.centred.Dot(b.whole.centred) }
 
 // Swaps tells whether one of the words is of the same sort as a name in the task,
-// and stands for none of them: Oslo for Lisbon, but not Portugal.
+// and stands for none of them: Oslo for Lisbon, but not Portugal, and not MSFT for Microsoft.
 func (m *Model) Swaps(t *Task, words []lexical.Word) bool {
 	const sameSort, sameThing, mostWords = 0.19, 0.7, 6
 	for _, word := range words[:min(len(words), mostWords)] {
+		if slices.ContainsFunc(t.terms, func(name term) bool { return name.name && abbreviates(word.Text, name.Text) }) {
+			continue
+		}
 		alone, names := m.encoder.Alone(word.Text), []string{}
 		for _, name := range t.terms {
 			if name.name && name.alone.Dot(alone) >= sameSort && len(names) < mostWords {
@@ -79,4 +84,19 @@ func (m *Model) Swaps(t *Task, words []lexical.Word) bool {
 		}
 	}
 	return false
+}
+
+// abbreviates tells whether a short word is a name with letters left out, as a ticker is.
+func abbreviates(short, name string) bool {
+	const longest = 4
+	if len(short) > longest || !strings.HasPrefix(name, short[:1]) {
+		return false
+	}
+	for _, letter := range short {
+		var found bool
+		if _, name, found = strings.Cut(name, string(letter)); !found {
+			return false
+		}
+	}
+	return true
 }
