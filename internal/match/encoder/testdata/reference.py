@@ -13,7 +13,7 @@ TEXTS = [
     "",
     "BTC/USD spot quote: $0.01 per call (x402), don't over-pay!",
     "Órgãos públicos, Tagesmütter, ÉTÉ — “quoted” naïve İstanbul",
-    "查询天气 ギフト Курс 🎁 a\u200bb\tc\u00a0d\x00e " + "x" * 101,
+    "查询天气 ギフト Курс 🎁 a\u200bb\tc\u00a0d\x00e " + "x" * 101,  # noqa: RUF001
     " ".join(f"Research competitor pricing for deck {n}." for n in range(30)),
 ]
 
