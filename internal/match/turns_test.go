@@ -80,7 +80,7 @@ func TestFloodOfTasksStallsNoOtherAgent(t *testing.T) {
 
 func TestAnswerKeepsNoLongTextAlive(t *testing.T) {
 	long := []byte("yacht" + strings.Repeat(" ", 1<<20))
-	answer := Words().Match(t.Context(), forDeck(Input{Purchase: unsafe.String(&long[0], len(long))})) //nolint:gosec // to see what is shared
+	answer := Words().Match(t.Context(), forDeck(Input{Purchase: unsafe.String(&long[0], len(long))}))
 	if copy(long, "xxxxx"); !slices.Equal(answer.Unaccounted, []string{"yacht"}) {
 		t.Errorf("the answer points into the description: %+v", answer)
 	}
