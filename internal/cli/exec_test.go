@@ -64,8 +64,8 @@ func TestExecDailyCapsSpanRuns(t *testing.T) {
 
 func TestExecKeepsSecretsFromTheChildAndEndsItsToken(t *testing.T) {
 	t.Parallel()
-	config := s4.Config{Safe4: s4.Block("service api.example.com", `header Authorization "Bearer {env.API_KEY}"`, "header X-Other {$OTHER_KEY}")}.String()
-	server := s4.Start(t, config, s4.WithEnv("API_KEY=secret-api-key", "OTHER_KEY=secret-other-key", "COPY=key=secret-api-key", "KEPT=for-the-agent"))
+	config := s4.Config{Safe4: s4.Block("service api.example.com", `header Authorization "Bearer {env.API_KEY}"`, "header X-Other {$OTHER_KEY}", "header X-Part key={$PART_KEY};v=1")}.String()
+	server := s4.Start(t, config, s4.WithEnv("API_KEY=secret-api-key", "OTHER_KEY=secret-other-key", "PART_KEY=secret-part-of-a-value", "COPY=key=secret-api-key", "KEPT=for-the-agent"))
 	for _, flags := range []string{"", "--config " + server.ConfigFile + " --data own"} {
 		result := server.Run(execArgs(flags, "env")...)
 		expectAll(t, result.Stdout, "KEPT=for-the-agent", "HTTPS_PROXY=http://"+s4.AgentName+":s4_")
