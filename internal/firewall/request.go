@@ -172,7 +172,7 @@ func (f *Firewall) score(ctx context.Context, c *purchase, description string) {
 func (c *purchase) matchInput(description string) match.Input {
 	task, request := c.facts.Principal.Task, &c.facts.Request
 	return match.Input{
-		Task: task.Text, Categories: task.Categories, Listed: c.facts.Service.Description, Purchase: description,
+		Agent: c.account.Agent, Task: task.Text, Categories: task.Categories, Listed: c.facts.Service.Description, Purchase: description,
 		URL: request.URL, Tool: request.Tool, Purpose: request.Purpose, Body: redact.Text(c.request.BodyStart),
 	}
 }
