@@ -59,7 +59,7 @@ func runBackup(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // it is gone once renamed
+	defer os.Remove(file.Name())
 	if err := errors.Join(backUp(cmd, file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func runRestore(cmd *cobra.Command, args []string) error {
 	}
 	backup := cmd.InOrStdin()
 	if args[0] != "-" {
-		file, err := os.Open(args[0]) //nolint:gosec // the user's own argument
+		file, err := os.Open(args[0])
 		if err != nil {
 			return err
 		}

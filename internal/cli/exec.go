@@ -84,7 +84,7 @@ func runExec(cmd *cobra.Command, command []string) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(bundles) //nolint:errcheck // it holds only public certificates
+	defer os.RemoveAll(bundles)
 
 	var task console.Task
 	if err := askConsole(ctx, http.MethodPost, "/v1/tasks", request, &task); err != nil {

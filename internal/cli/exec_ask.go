@@ -20,7 +20,7 @@ import (
 const heldPollEvery = 200 * time.Millisecond
 
 func onTerminal() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) //nolint:gosec // descriptors are small
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 }
 
 // askAtTerminal puts each of a task's holds to the user, until it is stopped.

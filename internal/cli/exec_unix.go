@@ -21,7 +21,7 @@ func inForeground() bool {
 // dropTypedAhead discards the whole lines that wait at the terminal.
 func dropTypedAhead() {
 	for line := make([]byte, 4096); ; {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(syscall.Stdin), Events: unix.POLLIN}}, 0)
+		ready, err := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, 0)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		} else if ready <= 0 {

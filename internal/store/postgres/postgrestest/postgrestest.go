@@ -50,7 +50,7 @@ func Exec(t testing.TB, database, sql string, into ...any) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close(ctx) //nolint:errcheck // the work is done
+	defer conn.Close(ctx)
 	if len(into) == 0 {
 		_, err = conn.Exec(ctx, sql)
 	} else {
