@@ -22,7 +22,8 @@ func TestMCPOnPostgres(t *testing.T) {
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: command}, nil)
 		s4.Must(t, err)
 		defer session.Close()
-		for tool := range session.Tools(t.Context(), nil) {
+		for tool, err := range session.Tools(t.Context(), nil) {
+			s4.Must(t, err)
 			if strings.HasPrefix(tool.Name, "safe4_") {
 				t.Errorf("%s is offered", tool.Name)
 			}
