@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -134,6 +135,42 @@ func TestRevokingAndExpiryReachIntoAnOpenTunnel(t *testing.T) {
 			t.Errorf("%q was taken: %s", args, result.Stdout)
 		}
 	}
+}
+
+func TestRevokingAndExpiryCloseATunnelThatIsNotInspected(t *testing.T) {
+	t.Parallel()
+	seller := safe4test.NewTLSSeller(t)
+	stream := seller.Handle("/stream", func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	server := safe4test.Start(t, safe4test.Config{Egress: "tunnel " + seller.Host}.String())
+	// This gives nil if the tunnel is refused.
+	open := func(task console.Task) (ended chan error) {
+		client := server.Client(safe4test.Egress, task.Token)
+		client.Timeout, client.Transport.(*http.Transport).TLSClientConfig.RootCAs = 0, safe4test.SellerRoots()
+		if answer, err := client.Do(safe4test.NewRequest(http.MethodGet, stream, "").WithContext(t.Context())); err == nil {
+			ended = make(chan error, 1)
+			go func() {
+				_, _ = io.Copy(io.Discard, answer.Body)
+				ended <- answer.Body.Close()
+			}()
+		}
+		return ended
+	}
+	task := issue(t, server)
+	ended := open(task)
+	if ended == nil {
+		t.Fatal("the tunnel did not open")
+	}
+	server.MustRun("task", "revoke", task.ID)
+	_ = safe4test.Receive(t, "the end of the revoked task's tunnel", ended)
+	// On a slow machine, the task may end before its tunnel opens.
+	safe4test.Eventually(t, "a brief task's tunnel", func() bool {
+		ended = open(issue(t, server, "--ttl", "3s"))
+		return ended != nil
+	})
+	_ = safe4test.Receive(t, "the end of the expired task's tunnel", ended)
 }
 
 func TestTwoReplicasOnPostgreSQLShowOneState(t *testing.T) {
