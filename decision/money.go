@@ -109,7 +109,8 @@ func (m Money) Min(other Money) Money { return m.Sub(m.Sub(other)) }
 // Percent returns a share of m, rounded up.
 func (m Money) Percent(percent uint64) Money { return TokenValue(uint256.NewInt(percent), 2, m) }
 
-// IsZero reports whether m is no money at all.
+// IsZero reports whether m is no money at all. JSON's omitzero calls it, so a
+// *Money that may point at zero needs omitempty.
 func (m Money) IsZero() bool { return m.attodollars.IsZero() }
 
 // String writes dollars with no unit, and with at least two decimals: 5.00, 0.001.
