@@ -149,7 +149,7 @@ func TestRevokingAndExpiryCloseATunnelThatIsNotInspected(t *testing.T) {
 	open := func(task console.Task) (ended chan error) {
 		client := server.Client(safe4test.Egress, task.Token)
 		client.Timeout, client.Transport.(*http.Transport).TLSClientConfig.RootCAs = 0, safe4test.SellerRoots()
-		if answer, err := client.Do(safe4test.NewRequest(http.MethodGet, stream, "").WithContext(t.Context())); err == nil {
+		if answer, err := client.Do(safe4test.NewRequest(http.MethodGet, stream, "").WithContext(t.Context())); err == nil { //nolint:bodyclose // its reader closes it
 			ended = make(chan error, 1)
 			go func() {
 				_, _ = io.Copy(io.Discard, answer.Body)
