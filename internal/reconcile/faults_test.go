@@ -57,9 +57,12 @@ func TestFaultyRPCChangesNothing(t *testing.T) {
 			fault.apply(r.node)
 			r.node.requests = 0
 			_, err := r.Step(t.Context())
+			// A node that hangs up may still be in its handler.
+			r.node.mu.Lock()
 			if r.node.requests > 4 {
 				t.Errorf("%d requests to a failing node", r.node.requests)
 			}
+			r.node.mu.Unlock()
 			for _, err := range []error{err, r.RPC.Check(t.Context())} {
 				if err == nil || !strings.Contains(err.Error(), fault.says) {
 					t.Fatalf("got %v, want %q", err, fault.says)
@@ -69,7 +72,9 @@ func TestFaultyRPCChangesNothing(t *testing.T) {
 			r.wantState(p, "")
 			r.wantSpent(25)
 
+			r.node.mu.Lock()
 			r.node.front, r.node.override, r.node.chainID = nil, nil, 84532
+			r.node.mu.Unlock()
 			r.step()
 			r.wantState(p, "released 0.00")
 		})

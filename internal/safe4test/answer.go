@@ -28,7 +28,7 @@ var Direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, T
 // Do sends a request and reads its answer.
 func Do(t testing.TB, client *http.Client, request *http.Request) Answer {
 	t.Helper()
-	response, err := client.Do(request) //nolint:gosec // the test chose the URL
+	response, err := client.Do(request)
 	return Read(t, response, err)
 }
 
