@@ -25,7 +25,7 @@ var (
 // ParseMoney reads dollars as people write them: 5, 0.50, $0.50 or 25 USDC.
 func ParseMoney(text string) (Money, error) {
 	text = strings.TrimSpace(text)
-	parts := moneyPattern.FindStringSubmatch(text)
+	parts := splitMoney(text)
 	switch {
 	case strings.Contains(text, ","):
 		return Money{}, fmt.Errorf("amount %q is ambiguous: leave out the comma, and write decimals with a point, as in 1000 or 1.50", text)
@@ -44,6 +44,15 @@ func ParseMoney(text string) (Money, error) {
 		return Money{}, errors.New("amount is too large")
 	}
 	return m, nil
+}
+
+// splitMoney spares the pattern for plain digits, as every stored amount is.
+func splitMoney(text string) []string {
+	const digits = "0123456789"
+	if whole, fraction, _ := strings.Cut(text, "."); fraction != "" && strings.Trim(whole, digits)+strings.Trim(fraction, digits) == "" {
+		return []string{text, whole, fraction}
+	}
+	return moneyPattern.FindStringSubmatch(text)
 }
 
 // MustMoney is ParseMoney for constants. It panics on bad text.

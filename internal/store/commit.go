@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -40,6 +41,8 @@ func (s *Store) gather(jobs []*job) []*job {
 			}
 		}
 	}
+	// Callers that are ready to run get the chance to join, and share the sync.
+	runtime.Gosched()
 	for range len(s.queue) {
 		jobs = append(jobs, <-s.queue)
 	}

@@ -30,9 +30,11 @@ type driver struct {
 	db  *badger.DB
 	dir *os.File
 	// dirSynced is the directory's modification time when it was last synced.
-	dirSynced time.Time
-	recent    recent
-	freeBytes func(dir string) (uint64, error)
+	dirSynced      time.Time
+	recent         recent
+	logger         logger
+	stopCollecting func()
+	freeBytes      func(dir string) (uint64, error)
 }
 
 // Open opens the database in dir, and makes it if there is none.
@@ -44,9 +46,9 @@ func Open(dir string, log *slog.Logger) (store.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &driver{dir: folder, freeBytes: freeBytes}
+	d := &driver{dir: folder, logger: logger{log: log}, freeBytes: freeBytes}
 	if err = d.checkRoom(); err == nil {
-		d.db, err = badger.Open(tuned(dir).WithLogger(logger{log}))
+		d.db, err = badger.Open(tuned(dir).WithLogger(&d.logger))
 	}
 	if err != nil {
 		_ = folder.Close()
@@ -56,6 +58,7 @@ func Open(dir string, log *slog.Logger) (store.Driver, error) {
 		}
 		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
 	}
+	d.stopCollecting = d.collectGarbage()
 	return d, nil
 }
 
@@ -65,9 +68,10 @@ func tuned(dir string) badger.Options {
 		WithDetectConflicts(false). // there is one writer
 		WithMemTableSize(16 << 20).
 		WithNumMemtables(2).
-		// Badger only logs a failed sync of its value log, so keep values out of it.
-		WithValueThreshold(1 << 20).
-		WithValueLogFileSize(16 << 20).
+		// Audit entries go to the value log, where they are written once. In the
+		// tree, compaction would copy them again and again as the log grows.
+		WithValueThreshold(maxRecentBytes).
+		WithValueLogFileSize(64 << 20).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
 		WithNumCompactors(2).
@@ -82,7 +86,10 @@ func (d *driver) Snapshot(context.Context) (store.Snapshot, error) {
 	return &tx{d.db.NewTransaction(false)}, nil
 }
 
-func (d *driver) Close() error { return errors.Join(d.db.Close(), d.dir.Close()) }
+func (d *driver) Close() error {
+	d.stopCollecting()
+	return errors.Join(d.db.Close(), d.dir.Close())
+}
 
 func (d *driver) checkRoom() error {
 	free, err := d.freeBytes(d.dir.Name())
@@ -157,7 +164,7 @@ func (t *writeTx) Commit(writes []store.Write) error {
 }
 
 func (t *writeTx) commit(writes []store.Write) error {
-	if err := t.driver.checkRoom(); err != nil {
+	if err := errors.Join(t.driver.logger.syncError(), t.driver.checkRoom()); err != nil {
 		return err
 	}
 	for _, write := range writes {
@@ -174,15 +181,7 @@ func (t *writeTx) commit(writes []store.Write) error {
 	if err := t.txn.Commit(); err != nil {
 		return err
 	}
-	return t.driver.syncNewFiles()
+	return errors.Join(t.driver.logger.syncError(), t.driver.syncNewFiles())
 }
 
 func (t *tx) Release() { t.txn.Discard() }
-
-// logger passes on Badger's warnings and drops its chatter.
-type logger struct{ log *slog.Logger }
-
-func (l logger) Errorf(format string, args ...any)   { l.log.Error(fmt.Sprintf(format, args...)) }
-func (l logger) Warningf(format string, args ...any) { l.log.Warn(fmt.Sprintf(format, args...)) }
-func (logger) Infof(string, ...any)                  {}
-func (logger) Debugf(string, ...any)                 {}
