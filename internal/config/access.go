@@ -47,7 +47,7 @@ type accessRule struct {
 
 // Access is what the operator's rules say about one request.
 type Access struct {
-	// Governed is set if an entry matches, so that the method may matter.
+	// Governed is set if the host has an entry, so that the method may matter.
 	Governed bool
 	// Header holds the credentials to add. It must not be changed.
 	Header        http.Header
@@ -70,18 +70,22 @@ type Visit struct {
 }
 
 // Access applies the entry with the longest match, and the approve rules of
-// every entry that matches.
+// every entry for the host: /v1/refunds* also means /v1/refunds.json, which is
+// outside an entry for /v1/refunds.
 func (s *Services) Access(visit Visit) (access Access) {
 	if !s.governsAccess {
 		return access
 	}
-	rules := s.matching(visit.Host, visit.Path)
+	rules := s.onHost(visit.Host)
 	if len(rules) == 0 {
 		return access
 	}
 	// Servers differ on how they tidy a path, so both readings must be safe.
 	paths := []string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)}
-	best := &rules[0].Access
+	best := &accessRule{}
+	if i := slices.IndexFunc(rules, func(rule *serviceRule) bool { return rule.holds(paths[0]) }); i >= 0 {
+		best = &rules[i].Access
+	}
 	access.Governed, access.Idempotent, access.Rails = true, best.Idempotent, best.Rails
 	if best.header != nil && !visit.NoCredentials && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
 		access.Header = best.header

@@ -24,6 +24,7 @@ func TestAccessAddsCredentialsAndHoldsRequests(t *testing.T) {
 			Approve: routesOf("POST /v1/refunds*", "get /v1/pay%20out")},
 		{Match: "api.test/v1/refunds/bulk", Category: "other"},
 		{Match: "127.0.0.1", Headers: key},
+		{Match: "shop.test/v1/refunds", Approve: routesOf("POST /v1/refunds*")},
 	}}).Compile(nil)
 	if err != nil {
 		t.Fatal(err)
@@ -43,6 +44,9 @@ func TestAccessAddsCredentialsAndHoldsRequests(t *testing.T) {
 		"b POST https://api.test:443//V1/./refunds;x":            "held",
 		"b POST http://api.test:80/v1/%72efunds":                 "held",
 		"b POST https://api.test:443/v1/refunds/bulk/inheritors": "held",
+		"b POST https://shop.test:443/v1/refunds.json":           "held",
+		"b POST https://shop.test:443/v1/refunds/../../x":        "held",
+		"b POST https://shop.test:443/v1/orders":                 "",
 		"b GET https://api.test:443/v1/pay%20out":                "held",
 		"b HEAD https://api.test:443/v1/pay%20out":               "held",
 	} {

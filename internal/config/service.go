@@ -100,7 +100,11 @@ func ParsePayee(text string) (string, error) {
 // path. If that names no payee, the payee of a shorter match holds.
 func (s *Services) Find(hostPort, path string) decision.Service {
 	var found decision.Service
-	for _, rule := range s.matching(hostPort, path) {
+	path = netguard.CleanPath(path)
+	for _, rule := range s.onHost(hostPort) {
+		if !rule.holds(path) {
+			continue
+		}
 		if found.Name == "" {
 			found = rule.Facts
 		}
@@ -130,17 +134,15 @@ func HostPortOf(pattern string) string {
 	return net.JoinHostPort(hostOf(pattern), cmp.Or(portOf(pattern), "443"))
 }
 
-// matching lists the entries for a destination, best first: the longest path,
-// then the most exact host.
-func (s *Services) matching(hostPort, path string) (rules []*serviceRule) {
+// onHost lists the entries for a host:port, best first: the longest path, then
+// the most exact host.
+func (s *Services) onHost(hostPort string) (rules []*serviceRule) {
 	name, _, _ := net.SplitHostPort(hostPort)
-	path = netguard.CleanPath(path)
 	for more := true; more; {
 		candidates := s.byHost[name]
 		for i := range candidates {
-			rule := &candidates[i]
-			if rest, ok := strings.CutPrefix(path, rule.Prefix); ok && (rest == "" || rest[0] == '/') && decision.HostMatches(rule.Host, hostPort) {
-				rules = append(rules, rule)
+			if decision.HostMatches(candidates[i].Host, hostPort) {
+				rules = append(rules, &candidates[i])
 			}
 		}
 		_, name, more = strings.Cut(strings.TrimPrefix(name, "*."), ".")
@@ -148,6 +150,11 @@ func (s *Services) matching(hostPort, path string) (rules []*serviceRule) {
 	}
 	slices.SortStableFunc(rules, func(a, b *serviceRule) int { return len(b.Prefix) - len(a.Prefix) })
 	return rules
+}
+
+func (r *serviceRule) holds(cleanPath string) bool {
+	rest, found := strings.CutPrefix(cleanPath, r.Prefix)
+	return found && (rest == "" || rest[0] == '/')
 }
 
 // Overlap names a service that shares a destination with a host pattern, if any does.
