@@ -87,6 +87,8 @@ func paymentsCommand(cmd *cobra.Command) {
 		query, format, err := read()
 		if err != nil {
 			return err
+		} else if format != "table" && query.Has("limit") {
+			return fmt.Errorf("--limit is for the table, and %s has every payment that fits the filters", format)
 		} else if format != "table" {
 			return withConsole(cmd, func(door consoleDoor) error { return exportPayments(cmd, door, query.Encode(), format) })
 		}
