@@ -242,7 +242,7 @@ func TestRedirectsGoBackToTheClient(t *testing.T) {
 		card := r.seller.Sell("/card", s4.OffTask, "0.25")
 		redirect := http.RedirectHandler(card, http.StatusTemporaryRedirect).ServeHTTP
 		r.serve(redirect)
-		expectEqual(r, "before payment", r.send(r.sign()).Expect(307, "").Header.Get("Location"), card)
+		expectEqual(r, "before payment", r.send(r.sign()).Expect(307, "PAYMENT_NOT_REQUESTED").Header.Get("Location"), card)
 		r.expectPayments(0)
 
 		r.onPayment(redirect)
