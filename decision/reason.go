@@ -11,6 +11,8 @@ const (
 	TaskPurchaseMatch Code = "TASK_PURCHASE_MATCH"
 	Approved          Code = "APPROVED"
 	MatchNotEnforced  Code = "MATCH_NOT_ENFORCED"
+	// RailNotChecked lets out a payment that is not x402, where the operator allows that.
+	RailNotChecked Code = "RAIL_NOT_CHECKED"
 )
 
 // Reasons to refuse before the four checks.
@@ -29,6 +31,8 @@ const (
 	AuthorizationReused   Code = "AUTHORIZATION_REUSED"
 	AllowanceNotAllowed   Code = "ALLOWANCE_NOT_ALLOWED"
 	DestinationNotAllowed Code = "DESTINATION_NOT_ALLOWED"
+	// PaymentNotRequested keeps in a payment that the server, when asked, did not want.
+	PaymentNotRequested Code = "PAYMENT_NOT_REQUESTED"
 )
 
 // Reasons from the budget check.

@@ -162,6 +162,7 @@ func TestAPaymentInAnActionIsJudgedAndSentOnce(t *testing.T) {
 	wallet := x402test.NewWallet()
 	to := newTarget(t, func(w http.ResponseWriter, r *http.Request) {
 		switch paid := r.Header.Get("Payment-Signature") != ""; {
+		case r.URL.Path == "/free":
 		case paid && r.URL.Path == "/busy":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case paid && r.URL.Path == "/mute":
@@ -178,6 +179,7 @@ func TestAPaymentInAnActionIsJudgedAndSentOnce(t *testing.T) {
 		payments     int
 	}{
 		{"/good", "10000", action.Completed, "", 1},
+		{"/free", "10000", action.Completed, "", 0},
 		{"/dear", "5000000", action.Failed, action.FromFirewall, 0},
 		{"/busy", "10000", action.Failed, action.FromResponse, 1},
 		{"/mute", "10000", action.Failed, action.UnknownOutcome, 1},
@@ -191,7 +193,7 @@ func TestAPaymentInAnActionIsJudgedAndSentOnce(t *testing.T) {
 			arrived += strings.Count(got.Header.Get(name), payment)
 		}
 		equal(t, c.path, arrived, c.payments)
-		equal(t, "refused by the cap", a.Error != nil && a.Error.Code == "AGENT_TRANSACTION_CAP_EXCEEDED", c.payments == 0)
+		equal(t, "refused by the cap", a.Error != nil && a.Error.Code == "AGENT_TRANSACTION_CAP_EXCEEDED", c.path == "/dear")
 		equal(t, "in the chain", strings.Contains(fmt.Sprint(r.chain()), payment[100:160]), false)
 	}
 	budget, err := r.firewall.Budget(ctx, r.a.Agent)

@@ -68,6 +68,9 @@ func (w *wire) read(response *http.Response, err error, secrets redact.Secrets) 
 
 // isOwn tells safe4's answers from the target's. A refused MCP call has the status 200.
 func (w *wire) isOwn(response *http.Response) bool {
+	if response.Header.Get("Safe4-Reason") == string(decision.PaymentNotRequested) {
+		return false // the payment stayed in, and the target did the work without it
+	}
 	return response.Header.Get("Safe4-Decision") == firewall.Denied || response != w.response && response.StatusCode >= http.StatusBadRequest
 }
 

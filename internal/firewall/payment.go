@@ -20,9 +20,6 @@ type Challenges interface {
 	Ask() (*x402.Challenge, error)
 }
 
-// PaymentNotRequested is the reason for keeping in a payment that the server, when asked, did not want.
-const PaymentNotRequested decision.Code = "PAYMENT_NOT_REQUESTED"
-
 // ErrNoSeller is what Ask returns for a payment that is posted straight to a facilitator.
 var ErrNoSeller = errors.New("no seller can be asked for its terms")
 

@@ -8,9 +8,6 @@ import (
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
-// RailNotChecked is the reason for letting out a payment that is not x402.
-const RailNotChecked decision.Code = "RAIL_NOT_CHECKED"
-
 // RailEntry is an audit entry of the kind "rail": another way to pay has passed,
 // because the operator allows it for the service. Nothing was read or counted.
 type RailEntry struct {
@@ -37,7 +34,7 @@ func (f *Firewall) PassRail(ctx context.Context, request *Request, stage, rail s
 			return err
 		}
 		made = &Decision{Remaining: c.remaining(), Ruling: Ruling{
-			Decision: Allowed, ReasonCode: RailNotChecked, TaskID: c.account.Task, TaskContext: principalBound,
+			Decision: Allowed, ReasonCode: decision.RailNotChecked, TaskID: c.account.Task, TaskContext: principalBound,
 			Reason: "The operator lets " + rail + " pass for " + c.facts.Service.Name + ". Its amount and payee were not checked, and no budget counts it.",
 		}}
 		made.Audit, err = audit.Append(tx, c.facts.Time, "rail", &RailEntry{stage, request.Door, c.account.Agent, made.Ruling, rail, c.facts.Service.Name, c.facts.Request})

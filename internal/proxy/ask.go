@@ -14,7 +14,7 @@ import (
 	"github.com/safe4-proxy/safe4/x402"
 )
 
-var errNotRequested = decision.Refuse(firewall.PaymentNotRequested,
+var errNotRequested = decision.Refuse(decision.PaymentNotRequested,
 	"The request was sent without its payment, and the server's answer asks for none. The payment stayed in.")
 
 var errCannotAsk = decision.Refuse(decision.TermsMismatch,
