@@ -86,11 +86,12 @@ func paymentsCommand(cmd *cobra.Command) {
 	read := financeFlags(cmd, []string{"table", "csv", "jsonl"}, limitParameter)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		query, format, err := read()
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if format != "table" && query.Has("limit") {
+		case format != "table" && query.Has("limit"):
 			return fmt.Errorf("--limit is for the table, and %s has every payment that fits the filters", format)
-		} else if format != "table" {
+		case format != "table":
 			return withConsole(cmd, func(door consoleDoor) error { return exportPayments(cmd, door, query.Encode(), format) })
 		}
 		return show(cmd, http.MethodGet, "/v1/payments?"+query.Encode(), nil, func(out io.Writer, list console.Payments) {
