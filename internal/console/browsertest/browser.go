@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +22,10 @@ type Browser struct {
 	ctx context.Context
 	t   testing.TB
 }
+
+// harmless starts the messages that are no fault of a page: an error answer that
+// a test asked for, advice, and a test that reached a field before its autofocus did.
+var harmless = []string{"Failed to load resource", "[DOM]", "Autofocus processing was blocked"}
 
 // Start runs Chromium until the test ends. It can reach nothing but loopback. An
 // error on a page, or anything that its content policy stops, fails the test.
@@ -45,8 +50,7 @@ func Start(t testing.TB) *Browser {
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		for message, err := range messages {
-			// A test asks for some answers that are errors, and checks those itself. [DOM] starts advice.
-			if err == nil && !strings.HasPrefix(message.Text, "Failed to load resource") && !strings.HasPrefix(message.Text, "[DOM]") {
+			if err == nil && !slices.ContainsFunc(harmless, func(start string) bool { return strings.HasPrefix(message.Text, start) }) {
 				t.Errorf("the browser says: %s", message.Text)
 			}
 		}
