@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -143,6 +144,22 @@ func (s *Server) Reload(config string) {
 	s.t.Helper()
 	s.Configure(config)
 	s.MustRun("reload", "--force", "--config", s.ConfigFile)
+	// Caddy closes the old listeners after it answers, which resets a connection
+	// that has just reached one.
+	Eventually(s.t, "the old listeners to close", s.listensOnce)
+}
+
+// listensOnce reports whether no port has two listeners. Without /proc it cannot tell, and says yes.
+func (s *Server) listensOnce() bool {
+	sockets, _ := os.ReadFile("/proc/net/tcp")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, port := range s.ports {
+		if bytes.Count(sockets, fmt.Appendf(nil, ":%04X 00000000:0000 0A ", port)) > 1 {
+			return false
+		}
+	}
+	return true
 }
 
 // Stop ends the server as a service manager does, and waits for it.
