@@ -141,6 +141,7 @@ type news struct {
 	returned []refund
 }
 
+// refund is what reconciliation gave back of a payment, or what a payment took over of an authorization.
 type refund struct {
 	row    int
 	amount decision.Money
@@ -187,10 +188,12 @@ func (b *block) readUpdates(pending map[uint64]*news) {
 			}
 			about = pending[first]
 		}
-		if state := update[updateBytes-1]; about.states[row] < min(state, chainsWord) {
+		state := update[updateBytes-1]
+		if about.states[row] < min(state, chainsWord) {
 			about.states[row] = state
 		}
-		if amount := update[8:]; order.Uint16(amount) != 0 {
+		// With no amount and no state, it is a payment of nothing that took over an authorization.
+		if amount := update[8:]; order.Uint16(amount) != 0 || state == 0 {
 			about.returned = append(about.returned, refund{int(row), b.money(amount)})
 		}
 	}

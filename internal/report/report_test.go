@@ -165,11 +165,17 @@ func checkPages(t *rapid.T, w *consoletest.World, chain *report.Reader, entries 
 
 // checkPayments holds the index's states and totals to those of the ledger's own records.
 func checkPayments(t *rapid.T, w *consoletest.World, chain *report.Reader, entries map[uint64]*firewall.DecisionEntry) {
-	byState, byDay := map[ledger.State][]uint64{}, map[string]decision.Money{}
+	byState, byDay, purchases := map[ledger.State][]uint64{}, map[string]decision.Money{}, 0
 	w.Must(chain.Each(report.Filter{Spending: true}, func(sequence uint64) error {
 		payment, err := report.ReadPayment(chain, sequence)
-		day := entries[sequence].Facts.Time.Format(time.DateOnly)
-		byState[payment.State], byDay[day] = append(byState[payment.State], sequence), byDay[day].Add(payment.Charged)
+		facts := entries[sequence].Facts
+		byState[payment.State] = append(byState[payment.State], sequence)
+		if day := facts.Time.Format(time.DateOnly); !payment.Charged.IsZero() {
+			byDay[day] = byDay[day].Add(payment.Charged)
+		}
+		if facts.Ledger.CreditEntry == 0 {
+			purchases++
+		}
 		return err
 	}))
 	for _, state := range append([]ledger.State{report.Authorized}, report.States...) {
@@ -177,7 +183,10 @@ func checkPayments(t *rapid.T, w *consoletest.World, chain *report.Reader, entri
 			t.Fatalf("%s: got %v, want %v: %v", state, found.Sequences, byState[state], err)
 		}
 	}
-	days, count, _, err := chain.Spend(report.Filter{}, report.ByDay, 2)
+	days, count, sum, err := chain.Spend(report.Filter{}, report.ByDay, 2)
+	if sum.Count != purchases {
+		t.Fatalf("%d purchases are counted as %d", purchases, sum.Count)
+	}
 	latest := slices.Sorted(maps.Keys(byDay))
 	if slices.Reverse(latest); err != nil || count != len(latest) || len(days) != min(2, count) {
 		t.Fatalf("got %v of %d days, want %v: %v", days, count, byDay, err)
@@ -199,13 +208,34 @@ func TestAPurchaseThatWasAuthorizedFirstIsItsPayeesAndItsServices(t *testing.T) 
 	w.Conclude(w.Buy(w.Agent("a"), "https://x.test/2", "Competitor pricing", 0.5), ledger.Confirmed, "0.1")
 	w.Read(func(chain *report.Reader) error {
 		for _, by := range report.Groupings {
-			totals, _, sum, err := chain.Spend(report.Filter{}, by, 1)
-			if w.Must(err); totals[0].Key == "" || fmt.Sprint(totals[0].Charged, totals[0].Returned, totals[0].Spent, sum.Spent) != "1.50 0.40 1.10 1.10" {
+			totals, groups, sum, err := chain.Spend(report.Filter{}, by, 1)
+			if w.Must(err); groups != 1 || totals[0].Key == "" || fmt.Sprint(totals[0].Count, totals[0].Charged, totals[0].Returned, totals[0].Spent, sum.Spent) != "2 1.50 0.40 1.10 1.10" {
 				t.Errorf("by %s: %+v, of %+v", by, totals, sum)
 			}
 		}
 		return nil
 	})
+}
+
+func TestAPurchaseCountsOnceWhateverWasAskedAndPaid(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		paid []float64
+		want string
+	}{{nil, "1 0.50"}, {[]float64{0.5}, "1 0.50"}, {[]float64{0.8}, "1 0.80"}, {[]float64{0.2, 0.2}, "2 0.70"}, {[]float64{0}, "1 0.50"}} {
+		w := inMemory(t)
+		authorize(w, w.Agent("a"), "x.test", "0.5", false)
+		for _, dollars := range c.paid {
+			w.Buy(w.Agent("a"), "https://x.test/", "Competitor pricing", dollars)
+		}
+		w.Read(func(chain *report.Reader) error {
+			_, _, sum, err := chain.Spend(report.Filter{}, report.ByAgent, 1)
+			if got := fmt.Sprint(sum.Count, sum.Spent); got != c.want {
+				t.Errorf("paid %v: got %s, want %s", c.paid, got, c.want)
+			}
+			return err
+		})
+	}
 }
 
 func expectSpent(t *testing.T, index *report.Index, want string) {

@@ -31,7 +31,7 @@ var groupedField = map[Grouping]field{ByAgent: agentField, ByTask: taskField, By
 type Total struct {
 	// Key is the agent, task, payee, service or day.
 	Key string `json:"key"`
-	// Count is the number of payments and authorizations.
+	// Count is the number of payments, and of authorizations that none has taken over.
 	Count int `json:"count"`
 	// Charged is what was counted against budgets, Returned what reconciliation
 	// gave back of that, whenever it did, and Spent the rest.
@@ -58,7 +58,8 @@ func (r *Reader) sum(filter Filter, slots func(*block) slot) error {
 		}
 		for _, one := range returned {
 			if total := totalOf(one.row); total != nil && int(b.code(countedField, one.row)) == asked {
-				total.Charged = total.Charged.Sub(one.amount) // its payment is charged that now
+				// Its payment stands for the purchase now.
+				total.Count, total.Charged = total.Count-1, total.Charged.Sub(one.amount)
 			} else if total != nil {
 				total.Returned = total.Returned.Add(one.amount)
 			}
@@ -86,6 +87,8 @@ func (r *Reader) Spend(filter Filter, by Grouping, limit int) (first []Total, gr
 	if err := r.sum(filter, slots); err != nil {
 		return nil, 0, sum, err
 	}
+	// All of a group's authorizations may have passed to payments in other groups.
+	totals = slices.DeleteFunc(totals, func(total *Total) bool { return total.Count == 0 && total.Charged.IsZero() })
 	for _, total := range totals {
 		total.net()
 		sum.Count, sum.Charged, sum.Returned = sum.Count+total.Count, sum.Charged.Add(total.Charged), sum.Returned.Add(total.Returned)
