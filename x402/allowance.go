@@ -13,6 +13,7 @@ import (
 	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
@@ -72,18 +73,16 @@ type tokenPermit struct {
 	signature              []byte
 }
 
-var tokenPermitType = eip712.NewType("Permit(address owner,address spender,uint256 value,uint256 nonce,uint256 deadline)")
-
 func (p *tokenPermit) verify(ctx context.Context, c *claim, payer common.Address) (Allowance, error) {
 	switch {
-	case p.spender != permit2Contract:
+	case p.spender != contract.Permit2:
 		return Allowance{}, refuseAllowance("lets " + canonical(p.spender) + " take tokens")
 	case p.asset != c.token.contract:
 		return Allowance{}, refuseAllowance("is for another token")
 	case p.owner != payer:
 		return Allowance{}, refuseAllowance("is another wallet's")
 	}
-	digest := c.token.domain(c.offer).Digest(tokenPermitType.Hash(
+	digest := c.token.domain(c.offer).Digest(eip712.TokenPermit.Hash(
 		eip712.Address(p.owner), eip712.Address(p.spender), p.value.Bytes32(), p.nonce.Bytes32(), p.deadline.Bytes32()))
 	err := c.checkSignature(ctx, p.owner, digest, p.signature)
 	if isRefusal(err) {
@@ -96,7 +95,7 @@ func (p *tokenPermit) verify(ctx context.Context, c *claim, payer common.Address
 type approveTransaction []byte
 
 // approvePermit2 is a call of approve(address,uint256), up to its amount.
-var approvePermit2 = slices.Concat([]byte{0x09, 0x5e, 0xa7, 0xb3}, common.LeftPadBytes(permit2Contract[:], wordBytes))
+var approvePermit2 = slices.Concat([]byte{0x09, 0x5e, 0xa7, 0xb3}, common.LeftPadBytes(contract.Permit2[:], wordBytes))
 
 func (raw approveTransaction) verify(_ context.Context, c *claim, payer common.Address) (Allowance, error) {
 	var tx types.Transaction

@@ -32,9 +32,9 @@ func (a Asset) Value(atomic *uint256.Int) decision.Money {
 // token is an asset, with what checking a signature needs worked out once.
 type token struct {
 	Asset
-	chainID   uint64
-	contract  common.Address
-	ownDomain eip712.Domain
+	chainID                               uint64
+	contract                              common.Address
+	ownDomain, permit2Domain, batchDomain eip712.Domain
 }
 
 func newToken(a Asset) *token {
@@ -42,6 +42,7 @@ func newToken(a Asset) *token {
 	if t.chainID != 0 {
 		t.contract = common.HexToAddress(a.Address)
 		t.ownDomain = eip712.NewDomain(a.Name, a.Version, t.chainID, t.contract)
+		t.permit2Domain, t.batchDomain = eip712.Permit2Domain(t.chainID), eip712.BatchDomain(t.chainID)
 	}
 	return t
 }

@@ -7,33 +7,13 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/holiman/uint256"
 
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
-)
-
-// escrow is one deployment of the auth-capture contracts.
-type escrow struct{ contract, eip3009Collector, permit2Collector common.Address }
-
-// escrows lists version 1.1, the default, and then 1.0.
-var escrows = []escrow{{
-	common.HexToAddress("0xf96815976523E00e65Be8f34cA5e64b4f41EB19c"),
-	common.HexToAddress("0x8612dfdc421f80336cd14E8EF9cb1E765dB5ab88"),
-	common.HexToAddress("0xD69831Aed5bfe262067ec4c751f4F830EcdD446e"),
-}, {
-	common.HexToAddress("0xBdEA0D1bcC5966192B070Fdf62aB4EF5b4420cff"),
-	common.HexToAddress("0x0E3dF9510de65469C4518D7843919c0b8C7A7757"),
-	common.HexToAddress("0x992476B9Ee81d52a5BdA0622C333938D0Af0aB26"),
-}}
-
-var (
-	paymentInfoType = eip712.NewType("PaymentInfo(address operator,address payer,address receiver,address token," +
-		"uint120 maxAmount,uint48 preApprovalExpiry,uint48 authorizationExpiry,uint48 refundExpiry," +
-		"uint16 minFeeBps,uint16 maxFeeBps,address feeReceiver,uint256 salt)")
-	saltBindingType = eip712.NewType("x402AuthCaptureSaltBinding(address receiverAuthorizer,address policy,uint256 saltNonce)")
 )
 
 // hold is what an auth-capture offer puts into the nonce that the payer signs.
 type hold struct {
-	escrow
+	escrow                                               contract.Vault
 	operator, receiver, feeRecipient, authorizer, policy common.Address
 	captureDeadline, refundDeadline, minFee, maxFee      uint256.Int
 }
@@ -60,13 +40,13 @@ func (o *Offer) hold() (*hold, error) {
 		captureDeadline: number("captureDeadline", e.captureDeadline), refundDeadline: number("refundDeadline", e.refundDeadline),
 		minFee: number("minFeeBps", e.minFee), maxFee: number("maxFeeBps", e.maxFee),
 	}
-	contract := address("authCaptureEscrow", cmp.Or(e.escrow, canonical(escrows[0].contract)))
-	for _, h.escrow = range escrows {
-		if h.contract == contract {
+	named := address("authCaptureEscrow", cmp.Or(e.escrow, canonical(contract.Escrows[0].Address)))
+	for _, h.escrow = range contract.Escrows {
+		if h.escrow.Address == named {
 			return h, r.err
 		}
 	}
-	r.fail(unsupported("The contract %s is not one of the auth-capture escrows.", canonical(contract)))
+	r.fail(unsupported("The contract %s is not one of the auth-capture escrows.", canonical(named)))
 	return nil, r.err
 }
 
@@ -115,22 +95,22 @@ func (p *authCapture) verify(ctx context.Context, c *claim, t *Terms) error {
 	}
 	var expiry *uint256.Int
 	if p.permit != nil {
-		expiry, err = &p.permit.deadline, p.permit.check(ctx, c, t, h.permit2Collector, plainPermitType)
+		expiry, err = &p.permit.deadline, p.permit.check(ctx, c, t, h.escrow.Permit2Collector, eip712.PlainPermit)
 	} else {
-		expiry, err = &p.authorization.validBefore, p.authorization.checkCollection(ctx, c, t, h.eip3009Collector)
+		expiry, err = &p.authorization.validBefore, p.authorization.checkCollection(ctx, c, t, h.escrow.EIP3009Collector)
 	}
 	if err != nil {
 		return err
 	}
 	// The payer's place is left empty, since the transfer's own signature proves it.
-	info := paymentInfoType.Hash(eip712.Address(h.operator), eip712.Word{}, eip712.Address(h.receiver), eip712.Address(c.token.contract),
+	info := eip712.PaymentInfo.Hash(eip712.Address(h.operator), eip712.Word{}, eip712.Address(h.receiver), eip712.Address(c.token.contract),
 		t.Amount.Bytes32(), expiry.Bytes32(), h.captureDeadline.Bytes32(), h.refundDeadline.Bytes32(),
 		h.minFee.Bytes32(), h.maxFee.Bytes32(), eip712.Address(h.feeRecipient), p.salt)
-	if t.Nonce != eip712.HashWords(eip712.Uint64(c.token.chainID), eip712.Address(h.contract), info) {
+	if t.Nonce != eip712.HashWords(eip712.Uint64(c.token.chainID), eip712.Address(h.escrow.Address), info) {
 		return mismatch("The signed nonce commits to another payee, fee or deadline than the payment's accepted terms.")
 	}
 	if bound := cmp.Or(h.authorizer, h.policy) != (common.Address{}); bound &&
-		p.salt != saltBindingType.Hash(eip712.Address(h.authorizer), eip712.Address(h.policy), p.saltNonce) {
+		p.salt != eip712.SaltBinding.Hash(eip712.Address(h.authorizer), eip712.Address(h.policy), p.saltNonce) {
 		return mismatch("The signed salt commits to another receiverAuthorizer or policy than the payment's accepted terms.")
 	}
 	h.parties(t)

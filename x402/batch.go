@@ -7,6 +7,7 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/holiman/uint256"
 
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
@@ -25,16 +26,6 @@ type Channel struct {
 	// Refund marks a request to return the unspent balance. Its voucher is as live as any other.
 	Refund bool
 }
-
-var (
-	batchContract         = common.HexToAddress("0x4020074e9dF2ce1deE5A9C1b5c3f541D02a10003")
-	batchEIP3009Collector = common.HexToAddress("0x4020806089470a89826cB9fB1f4059150b550004")
-	batchPermit2Collector = common.HexToAddress("0x4020425FAf3B746C082C2f942b4E5159887B0005")
-
-	channelConfigType = eip712.NewType("ChannelConfig(address payer,address payerAuthorizer,address receiver," +
-		"address receiverAuthorizer,address token,uint40 withdrawDelay,bytes32 salt)")
-	voucherType = eip712.NewType("Voucher(bytes32 channelId,uint128 maxClaimableAmount)")
-)
 
 func quoteBatch(o *Offer, t *Terms) (err error) {
 	const defaultDepositPrices = 5
@@ -92,7 +83,7 @@ func (p *channelPayment) readDeposit(deposit object) {
 		// The rest of the signed message is implied.
 		o := methods.object("erc3009Authorization")
 		p.authorization = &authorization{
-			from: p.payer, to: batchEIP3009Collector, value: amount,
+			from: p.payer, to: contract.Batch.EIP3009Collector, value: amount,
 			validAfter: o.integer("validAfter"), validBefore: o.integer("validBefore"),
 			nonce: eip712.HashWords(p.id, o.word("salt")), signature: o.hex("signature"),
 		}
@@ -106,13 +97,13 @@ func (p *channelPayment) readDeposit(deposit object) {
 }
 
 func (p *channelPayment) verify(ctx context.Context, c *claim, t *Terms) error {
-	domain := eip712.NewDomain("x402 Batch Settlement", "1", c.token.chainID, batchContract)
+	domain := c.token.batchDomain
 	// Only the channel's id is signed, so recomputing it is what proves the parties and the token.
-	if p.id != domain.Digest(channelConfigType.Hash(eip712.Address(p.payer), eip712.Address(p.payerAuthorizer),
+	if p.id != domain.Digest(eip712.ChannelConfig.Hash(eip712.Address(p.payer), eip712.Address(p.payerAuthorizer),
 		eip712.Address(p.receiver), eip712.Address(p.receiverAuthorizer), eip712.Address(p.token), p.withdrawDelay.Bytes32(), p.salt)) {
 		return mismatch("The voucher is for another channel than the payment describes.")
 	}
-	voucher := domain.Digest(voucherType.Hash(p.id, p.total.Bytes32()))
+	voucher := domain.Digest(eip712.Voucher.Hash(p.id, p.total.Bytes32()))
 	if err := p.checkVoucher(ctx, c, voucher); err != nil {
 		return err
 	}
@@ -123,11 +114,11 @@ func (p *channelPayment) verify(ctx context.Context, c *claim, t *Terms) error {
 	var err error
 	switch {
 	case p.authorization != nil:
-		err = p.authorization.checkCollection(ctx, c, t, batchEIP3009Collector)
+		err = p.authorization.checkCollection(ctx, c, t, contract.Batch.EIP3009Collector)
 	case p.permit != nil:
-		err = p.permit.check(ctx, c, t, batchPermit2Collector, depositPermitType, depositWitnessType.Hash(p.id))
+		err = p.permit.check(ctx, c, t, contract.Batch.Permit2Collector, eip712.DepositPermit, eip712.DepositWitness.Hash(p.id))
 	default:
-		t.Method, t.Payer, t.Amount, t.Via = MethodVoucher, canonical(p.payer), p.total, canonical(batchContract)
+		t.Method, t.Payer, t.Amount, t.Via = MethodVoucher, canonical(p.payer), p.total, canonical(contract.Batch.Address)
 		t.Identity, t.Digest = c.identity(MethodVoucher, t.Channel.ID, p.total.Dec()), voucher
 		return nil
 	}

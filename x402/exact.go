@@ -7,18 +7,11 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
-const (
-	gatewayName        = "GatewayWalletBatched"
-	gatewayMinValidity = 604900 * time.Second
-)
-
-var (
-	gatewayMainnets = common.HexToAddress("0x77777777Dcc4d5A8B6E418Fd04D8997ef11000eE")
-	gatewayTestnets = common.HexToAddress("0x0077777d7EBA4688BDeF3E311b846F25870A19B9")
-)
+const gatewayMinValidity = 604900 * time.Second
 
 // MinValidity is the shortest life that a payment by this method can have:
 // a little over a week for Circle Gateway, and zero for the others.
@@ -30,7 +23,7 @@ func (t Terms) MinValidity() time.Duration {
 }
 
 func quoteExact(o *Offer, t *Terms) (err error) {
-	if o.extra.name == gatewayName {
+	if o.extra.name == contract.GatewayName {
 		t.Method = MethodGateway
 		_, err = o.gateway()
 		return err
@@ -52,11 +45,11 @@ func (o *Offer) transferMethod() (string, error) {
 
 // gateway returns the contract of a Circle Gateway offer. Circle's client would sign for any that the seller names.
 func (o *Offer) gateway() (common.Address, error) {
-	contract, err := o.evmAddress("verifyingContract", o.extra.verifyingContract)
-	if err == nil && contract != gatewayMainnets && contract != gatewayTestnets {
-		err = unsupported("The contract %s is not one of Circle Gateway's.", canonical(contract))
+	wallet, err := o.evmAddress("verifyingContract", o.extra.verifyingContract)
+	if err == nil && wallet != contract.GatewayMainnets && wallet != contract.GatewayTestnets {
+		err = unsupported("The contract %s is not one of Circle Gateway's.", canonical(wallet))
 	}
-	return contract, err
+	return wallet, err
 }
 
 // checkGatewayAsset exists because a Gateway signature names no token. It moves
@@ -82,17 +75,17 @@ type transfer struct{ *authorization }
 
 func (p transfer) verify(ctx context.Context, c *claim, t *Terms) error {
 	t.Payees = []string{canonical(p.to)}
-	if c.offer.extra.name != gatewayName {
+	if c.offer.extra.name != contract.GatewayName {
 		return p.check(ctx, c, t, c.token.domain(c.offer), eip712.Transfer)
 	}
-	contract, err := c.offer.gateway()
+	wallet, err := c.offer.gateway()
 	if err != nil {
 		return err
 	}
-	if err := p.check(ctx, c, t, eip712.NewDomain(gatewayName, "1", c.token.chainID, contract), eip712.Transfer); err != nil {
+	if err := p.check(ctx, c, t, eip712.GatewayDomain(c.token.chainID, wallet), eip712.Transfer); err != nil {
 		return err
 	}
-	t.Method, t.Via = MethodGateway, canonical(contract)
+	t.Method, t.Via = MethodGateway, canonical(wallet)
 	t.Identity = c.identity(t.Via, t.Payer, hexutil.Encode(p.nonce[:]))
 	return checkGatewayAsset(t.Asset)
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/holiman/uint256"
+
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 )
 
 // AuthorizationIdentity is the [Terms.Identity] of the EIP-3009 authorization that a token's event names.
@@ -15,8 +17,8 @@ func AuthorizationIdentity(n Network, token, payer common.Address, nonce [32]byt
 	return identityOn(n, canonical(token), canonical(payer), hexutil.Encode(nonce[:]))
 }
 
-func identityOn(n Network, contract, owner, nonce string) string {
-	return string(n) + "/" + contract + "/" + owner + "/" + nonce
+func identityOn(n Network, keeper, owner, nonce string) string {
+	return string(n) + "/" + keeper + "/" + owner + "/" + nonce
 }
 
 // NonceOf returns the [Terms.Nonce] within the identity of a payment by
@@ -31,11 +33,11 @@ func NonceOf(method, identity string) [32]byte {
 }
 
 // IsCollector reports whether a scheme's EIP-3009 authorizations hand their tokens to this contract.
-func IsCollector(scheme string, contract common.Address) bool {
+func IsCollector(scheme string, to common.Address) bool {
 	if scheme == SchemeBatch {
-		return contract == batchEIP3009Collector
+		return to == contract.Batch.EIP3009Collector
 	}
-	return scheme == SchemeAuthCapture && slices.ContainsFunc(escrows, func(e escrow) bool { return e.eip3009Collector == contract })
+	return scheme == SchemeAuthCapture && slices.ContainsFunc(contract.Escrows, func(e contract.Vault) bool { return e.EIP3009Collector == to })
 }
 
 // ProxyCall is what a transaction asks of an official Permit2 proxy. If the
@@ -68,10 +70,10 @@ var proxyFunctions = func() map[proxySelector]proxyFunction {
 		return proxySelector{proxy, [4]byte(crypto.Keccak256([]byte(signature)))}
 	}
 	return map[proxySelector]proxyFunction{
-		at(exactProxy, "settle("+exactArguments):                    {SchemeExact, 0},
-		at(exactProxy, "settleWithPermit("+approval+exactArguments): {SchemeExact, approvalWords},
-		at(uptoProxy, "settle("+uptoArguments):                      {SchemeUpto, 0},
-		at(uptoProxy, "settleWithPermit("+approval+uptoArguments):   {SchemeUpto, approvalWords},
+		at(contract.ExactProxy, "settle("+exactArguments):                    {SchemeExact, 0},
+		at(contract.ExactProxy, "settleWithPermit("+approval+exactArguments): {SchemeExact, approvalWords},
+		at(contract.UptoProxy, "settle("+uptoArguments):                      {SchemeUpto, 0},
+		at(contract.UptoProxy, "settleWithPermit("+approval+uptoArguments):   {SchemeUpto, approvalWords},
 	}
 }()
 

@@ -6,38 +6,12 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/holiman/uint256"
 
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
 // Permit2Address is the contract that records the nonces of [MethodPermit2], on every chain.
-const Permit2Address = "0x000000000022d473030f116ddee9f6b43ac78ba3"
-
-var (
-	permit2Contract = common.HexToAddress(Permit2Address)
-	exactProxy      = common.HexToAddress("0x402085c248EeA27D92E8b30b2C58ed07f9E20001")
-	uptoProxy       = common.HexToAddress("0x4020A4f3b7b90ccA423B9fabCc0CE57C6C240002")
-)
-
-const (
-	permitFields          = "(TokenPermissions permitted,address spender,uint256 nonce,uint256 deadline"
-	permissionsDefinition = "TokenPermissions(address token,uint256 amount)"
-	exactDefinition       = "Witness(address to,uint256 validAfter)"
-	uptoDefinition        = "Witness(address to,address facilitator,uint256 validAfter)"
-	depositDefinition     = "DepositWitness(bytes32 channelId)"
-	witnessedPermit       = "PermitWitnessTransferFrom" + permitFields
-)
-
-var (
-	permissionsType    = eip712.NewType(permissionsDefinition)
-	exactWitnessType   = eip712.NewType(exactDefinition)
-	uptoWitnessType    = eip712.NewType(uptoDefinition)
-	depositWitnessType = eip712.NewType(depositDefinition)
-
-	plainPermitType   = eip712.NewType("PermitTransferFrom" + permitFields + ")" + permissionsDefinition)
-	exactPermitType   = eip712.NewType(witnessedPermit + ",Witness witness)" + permissionsDefinition + exactDefinition)
-	uptoPermitType    = eip712.NewType(witnessedPermit + ",Witness witness)" + permissionsDefinition + uptoDefinition)
-	depositPermitType = eip712.NewType(witnessedPermit + ",DepositWitness witness)" + depositDefinition + permissionsDefinition)
-)
+const Permit2Address = contract.Permit2Address
 
 // permit is a signed Permit2 transfer.
 type permit struct {
@@ -60,9 +34,9 @@ func (p *permit) check(ctx context.Context, c *claim, t *Terms, spender common.A
 	t.Method, t.Payer, t.Amount, t.Expiry = MethodPermit2, canonical(p.from), p.amount, expiryAt(&p.deadline)
 	t.Nonce, t.Via, t.Identity = p.nonce.Bytes32(), canonical(spender), c.identity(MethodPermit2, t.Payer, p.nonce.Dec())
 	fields := append([]eip712.Word{
-		permissionsType.Hash(eip712.Address(p.token), p.amount.Bytes32()), eip712.Address(p.spender), t.Nonce, p.deadline.Bytes32(),
+		eip712.Permissions.Hash(eip712.Address(p.token), p.amount.Bytes32()), eip712.Address(p.spender), t.Nonce, p.deadline.Bytes32(),
 	}, witness...)
-	t.Digest = eip712.NewUnversionedDomain("Permit2", c.token.chainID, permit2Contract).Digest(kind.Hash(fields...))
+	t.Digest = c.token.permit2Domain.Digest(kind.Hash(fields...))
 	if err := c.checkSignature(ctx, p.from, t.Digest, p.signature); err != nil {
 		return err
 	}
@@ -99,10 +73,10 @@ func (p *proxyPermit) verify(ctx context.Context, c *claim, t *Terms) error {
 	t.Payees = []string{canonical(p.to)}
 	to, validAfter := eip712.Address(p.to), p.validAfter.Bytes32()
 	if !p.upto {
-		return p.check(ctx, c, t, exactProxy, exactPermitType, exactWitnessType.Hash(to, validAfter))
+		return p.check(ctx, c, t, contract.ExactProxy, eip712.ExactPermit, eip712.ExactWitness.Hash(to, validAfter))
 	}
 	t.Delegates = []string{canonical(p.facilitator)}
-	return p.check(ctx, c, t, uptoProxy, uptoPermitType, uptoWitnessType.Hash(to, eip712.Address(p.facilitator), validAfter))
+	return p.check(ctx, c, t, contract.UptoProxy, eip712.UptoPermit, eip712.UptoWitness.Hash(to, eip712.Address(p.facilitator), validAfter))
 }
 
 func quoteUpto(o *Offer, t *Terms) error {

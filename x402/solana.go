@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 
 	"github.com/gagliardetto/solana-go"
+
+	"github.com/safe4-proxy/safe4/x402/internal/contract"
 )
 
 // NeedsChallenge reports whether [Reader.Verify] needs its hint to name the payee.
@@ -72,8 +74,6 @@ func (t *Terms) paysTokenAccountOf(payee string) bool {
 		tokenAccount(owner, solana.Token2022ProgramID, mint).String() == t.Via
 }
 
-var channelProgram = solana.MustPublicKeyFromBase58("CHNLxYvVA28MJP9PrFuDXccuoGXAx7jBacfLEkahyGsX")
-
 // The accounts of the channel program's open instruction that decide where money goes.
 const (
 	openPayer = iota
@@ -97,7 +97,7 @@ const (
 // isOpen knows the opening of a channel whose whole payout goes to one recipient.
 func (in *instruction) isOpen() bool {
 	const open, wholeShare = 1, 10000
-	return in.program == channelProgram && len(in.accounts) == openAccounts && len(in.data) == openSize && in.data[0] == open &&
+	return in.program == contract.SolanaChannels && len(in.accounts) == openAccounts && len(in.data) == openSize && in.data[0] == open &&
 		binary.LittleEndian.Uint32(in.data[openRecipients:]) == 1 && binary.LittleEndian.Uint16(in.data[openShare:]) == wholeShare
 }
 
@@ -129,7 +129,7 @@ func (p *channelOpening) verify(_ context.Context, c *claim, t *Terms) error {
 		return mismatch("The Solana transaction does not open its signer's channel at the seller's cost, as the upto scheme requires.")
 	}
 	mint, program := accounts[openMint], accounts[openTokenProgram]
-	channel := programAddress(channelProgram, []byte("channel"), p.payer[:], accounts[openPayee][:], mint[:],
+	channel := programAddress(contract.SolanaChannels, []byte("channel"), p.payer[:], accounts[openPayee][:], mint[:],
 		accounts[openSigner][:], data[openSalt:openDeposit], data[openSlot:openRecipients])
 	if accounts[openChannel] != channel || !isTokenProgram(program) || accounts[openChannelTokens] != tokenAccount(channel, program, mint) {
 		return mismatch("The signed deposit does not go to the channel's own account.")

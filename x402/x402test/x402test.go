@@ -8,8 +8,8 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -17,14 +17,14 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/crypto"
-	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/x402"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
-// Listing is something for sale by `exact` with EIP-3009.
+// Listing is something for sale.
 type Listing struct {
+	Way                        Way          // default: `exact` with EIP-3009
 	Version                    int          // 0 means 2
 	Description, PayTo, Amount string       // Amount is in atomic units
 	Network                    x402.Network // default: Base Sepolia
@@ -42,7 +42,10 @@ func (l *Listing) complete() (name, version string) {
 	l.Network = must(x402.ParseNetwork(cmp.Or(string(l.Network), "base-sepolia")))
 	for _, a := range builtIn().Assets(l.Network) {
 		if l.Asset == "" || strings.EqualFold(l.Asset, a.Address) {
-			l.Asset = cmp.Or(l.Asset, common.HexToAddress(a.Address).Hex())
+			if l.Network.ChainID() != 0 {
+				a.Address = common.HexToAddress(a.Address).Hex()
+			}
+			l.Asset = cmp.Or(l.Asset, a.Address)
 			return a.Name, a.Version
 		}
 	}
@@ -52,10 +55,12 @@ func (l *Listing) complete() (name, version string) {
 // offer is the listing as an entry of `accepts`.
 func (l Listing) offer(url string) object {
 	name, version := l.complete()
-	entry := object{
-		"scheme": x402.SchemeExact, "asset": l.Asset, "payTo": l.PayTo,
-		"maxTimeoutSeconds": l.TimeoutSeconds, "extra": object{"name": name, "version": version},
+	way, extra := ways[cmp.Or(l.Way, EIP3009)], object{}
+	if l.Network.ChainID() != 0 {
+		extra["name"], extra["version"] = name, version
 	}
+	maps.Copy(extra, way.extra)
+	entry := object{"scheme": way.scheme, "asset": l.Asset, "payTo": l.PayTo, "maxTimeoutSeconds": l.TimeoutSeconds, "extra": extra}
 	if l.Version == 1 {
 		entry["network"], entry["maxAmountRequired"] = l.Network.Name(), l.Amount
 		entry["resource"], entry["description"], entry["mimeType"] = url, l.Description, "application/json"
@@ -95,20 +100,10 @@ func (w *Wallet) Pay(l Listing) (header, value string) {
 // PayWith is Pay with a chosen nonce and expiry. The same arguments give the same bytes.
 func (w *Wallet) PayWith(l Listing, nonce [32]byte, validBefore time.Time) (header, value string) {
 	name, version := l.complete()
-	expiry := strconv.FormatInt(validBefore.Unix(), 10)
-	digest := eip712.NewDomain(name, version, l.Network.ChainID(), common.HexToAddress(l.Asset)).Digest(eip712.Transfer.Hash(
-		eip712.Address(w.address), eip712.Address(common.HexToAddress(l.PayTo)),
-		uint256.MustFromDecimal(l.Amount).Bytes32(), eip712.Word{}, uint256.MustFromDecimal(expiry).Bytes32(), nonce))
-	signature := must(crypto.Sign(digest[:], w.key))
-	signature[crypto.RecoveryIDOffset] += 27
-
-	payment := object{"x402Version": l.Version, "payload": object{
-		"signature": hexutil.Encode(signature),
-		"authorization": object{
-			"from": w.address.Hex(), "to": l.PayTo, "value": l.Amount,
-			"validAfter": "0", "validBefore": expiry, "nonce": hexutil.Encode(nonce[:]),
-		},
-	}}
+	o := order{Listing: l, Wallet: w, nonce: nonce, expiry: uint64(validBefore.Unix()), payment: object{"x402Version": l.Version}} //nolint:gosec // after 1970
+	o.tokenDomain = eip712.NewDomain(name, version, l.Network.ChainID(), common.HexToAddress(l.Asset))
+	payment := o.payment
+	payment["payload"] = ways[cmp.Or(l.Way, EIP3009)].payload(o)
 	if l.Version == 1 {
 		payment["scheme"], payment["network"] = x402.SchemeExact, l.Network.Name()
 		return "X-Payment", encode(payment)

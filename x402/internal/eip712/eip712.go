@@ -19,34 +19,11 @@ type Type Word
 // Domain is a domain separator.
 type Domain Word
 
-const transferFields = "(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)"
-
-// The two messages of EIP-3009.
-var (
-	Transfer = NewType("TransferWithAuthorization" + transferFields)
-	Receive  = NewType("ReceiveWithAuthorization" + transferFields)
-)
-
-var (
-	versionedDomain   = NewType("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)")
-	unversionedDomain = NewType("EIP712Domain(string name,uint256 chainId,address verifyingContract)")
-)
-
-// NewType hashes a definition, which ends with those of the types that it refers to.
-func NewType(definition string) Type { return Type(text(definition)) }
+// newType hashes a definition, which ends with those of the types that it refers to.
+func newType(definition string) Type { return Type(text(definition)) }
 
 // Hash is the struct hash of a value of this type.
 func (t Type) Hash(fields ...Word) Word { return hash(t[:], fields) }
-
-// NewDomain makes the separator of a contract that has a name and a version.
-func NewDomain(name, version string, chainID uint64, contract common.Address) Domain {
-	return versionedDomain.Hash(text(name), text(version), Uint64(chainID), Address(contract))
-}
-
-// NewUnversionedDomain makes the separator of a contract that has no version, such as Permit2.
-func NewUnversionedDomain(name string, chainID uint64, contract common.Address) Domain {
-	return unversionedDomain.Hash(text(name), Uint64(chainID), Address(contract))
-}
 
 // Digest is what a wallet signs for a message with this struct hash.
 func (d Domain) Digest(message Word) Word { return hash([]byte{0x19, 0x01}, []Word{d, message}) }
