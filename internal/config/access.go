@@ -28,6 +28,12 @@ type Route struct {
 type routeRule struct {
 	Method string
 	Path   *regexp.Regexp
+	// start is how every path that fits begins.
+	start string
+}
+
+func (r routeRule) fits(method, path string) bool {
+	return r.takes(method) && strings.HasPrefix(path, r.start) && r.Path.MatchString(path)
 }
 
 // takes counts HEAD as GET, since servers run the same code for both.
@@ -76,28 +82,27 @@ func (s *Services) Access(visit Visit) (access Access) {
 	if !s.governsAccess {
 		return access
 	}
-	rules := s.onHost(visit.Host)
-	if len(rules) == 0 {
+	for range s.byHost.Matches(visit.Host) {
+		access.Governed = true
+	}
+	if !access.Governed {
 		return access
 	}
 	// Servers differ on how they tidy a path, so both readings must be safe.
-	paths := []string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)}
+	paths := slices.Compact([]string{netguard.CleanPath(visit.Path), strings.ToLower(visit.Path)})
 	best := &accessRule{}
-	if i := slices.IndexFunc(rules, func(rule *serviceRule) bool { return rule.holds(paths[0]) }); i >= 0 {
-		best = &rules[i].Access
+	if rule := s.longest(visit.Host, paths[0], anyRule); rule != nil {
+		best = &rule.Access
 	}
-	access.Governed, access.Idempotent, access.Rails = true, best.Idempotent, best.Rails
+	access.Idempotent, access.Rails = best.Idempotent, best.Rails
 	if best.header != nil && !visit.NoCredentials && (best.Agents == nil || slices.Contains(best.Agents, visit.Agent)) && keepsSecrets(visit) {
 		access.Header = best.header
 	}
 	for _, method := range visit.Methods {
 		for _, path := range paths {
-			fits := func(route routeRule) bool {
-				return route.takes(method) && route.Path.MatchString(path)
-			}
 			reads := method == http.MethodGet || method == http.MethodHead
-			if access.Header != nil && !reads && !slices.ContainsFunc(best.Allow, fits) ||
-				slices.ContainsFunc(rules, func(rule *serviceRule) bool { return slices.ContainsFunc(rule.Access.Approve, fits) }) {
+			fits := func(route routeRule) bool { return route.fits(method, path) }
+			if access.Header != nil && !reads && !slices.ContainsFunc(best.Allow, fits) || s.holds(visit.Host, method, path) {
 				access.NeedsApproval = true
 			}
 		}
@@ -105,11 +110,26 @@ func (s *Services) Access(visit Visit) (access Access) {
 	return access
 }
 
+// holds reports whether an approve rule of the host takes a request.
+func (s *Services) holds(hostPort, method, path string) bool {
+	for host := range s.byHost.Matches(hostPort) {
+		for route := range host.approve.along(path) {
+			if route.fits(method, path) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // keepsSecrets reports whether nobody on the way could read a credential.
 func keepsSecrets(visit Visit) bool {
+	if visit.Scheme == "https" {
+		return true
+	}
 	host, _, _ := net.SplitHostPort(visit.Host)
 	address, _ := netip.ParseAddr(host)
-	return visit.Scheme == "https" || host == "localhost" || address.IsLoopback()
+	return host == "localhost" || address.IsLoopback()
 }
 
 func (s Service) compileAccess(expand Expand) (rule accessRule, err error) {
@@ -165,8 +185,10 @@ func CompileHeaders(written map[string]string, expand Expand) (header http.Heade
 
 // Check checks a route.
 func (r Route) Check() error {
-	_, err := r.compile()
-	return err
+	if !slices.Contains(routeMethods, strings.ToUpper(r.Method)) || !strings.HasPrefix(r.Path, "/") && r.Path != "*" || strings.Contains(r.Path, "?") {
+		return fmt.Errorf("%q is not a route: write a method and a path with no query, as in POST /v1/refunds*", r.Method+" "+r.Path)
+	}
+	return nil
 }
 
 // routeMethods is a closed list, since a rule with a misspelt method would hold nothing.
@@ -181,8 +203,8 @@ func (r Route) decodedPath() string {
 }
 
 func (r Route) compile() (routeRule, error) {
-	if !slices.Contains(routeMethods, strings.ToUpper(r.Method)) || !strings.HasPrefix(r.Path, "/") && r.Path != "*" || strings.Contains(r.Path, "?") {
-		return routeRule{}, fmt.Errorf("%q is not a route: write a method and a path with no query, as in POST /v1/refunds*", r.Method+" "+r.Path)
+	if err := r.Check(); err != nil {
+		return routeRule{}, err
 	}
 	pattern := regexp.QuoteMeta(strings.TrimSuffix(r.decodedPath(), "/"))
 	// /v1/refunds/* takes in /v1/refunds itself.
@@ -190,7 +212,8 @@ func (r Route) compile() (routeRule, error) {
 		pattern = start + `(/\*)?`
 	}
 	path, err := regexp.Compile("(?s)^" + strings.ReplaceAll(pattern, `\*`, ".*") + "/?$")
-	return routeRule{strings.ToUpper(r.Method), path}, err
+	start, _, _ := strings.Cut(r.decodedPath(), "*")
+	return routeRule{strings.ToUpper(r.Method), path, strings.TrimSuffix(start, "/")}, err
 }
 
 // ParseRail checks the name of a payment rail other than x402.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/safe4-proxy/safe4/internal/config"
 )
 
@@ -72,4 +74,34 @@ func TestARouteThatCouldNeverApplyIsRefused(t *testing.T) {
 			t.Errorf("%s: %v", route, err)
 		}
 	}
+}
+
+// The index must find a rule for every spelling that its pattern takes.
+func TestApproveHoldsExactlyThePathsOfItsRoutes(t *testing.T) {
+	routes, paths := rapid.StringMatching(`\*|(/([ab]{1,2}\*?|\*)){1,3}/?`), rapid.StringMatching(`(/[ab]{1,3}){1,4}`)
+	rapid.Check(t, func(t *rapid.T) {
+		path, want := paths.Draw(t, "path"), false
+		var approve []config.Route
+		for _, route := range rapid.SliceOfN(routes, 1, 3).Draw(t, "routes") {
+			approve = append(approve, config.Route{Method: "POST", Path: route})
+			route = strings.TrimSuffix(route, "/")
+			want = want || globFits(route, path) || strings.HasSuffix(route, "/*") && globFits(strings.TrimSuffix(route, "/*"), path)
+		}
+		policy, err := (&config.Config{Services: []config.Service{{Match: "*.test", Approve: approve}, {Match: "api.test/a"}}}).Compile(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := policy.Services.Access(config.Visit{Methods: []string{"POST"}, Host: "api.test:443", Path: path}).NeedsApproval; got != want {
+			t.Fatalf("got %t", got)
+		}
+	})
+}
+
+func globFits(pattern, text string) bool {
+	if pattern == "" {
+		return text == ""
+	} else if pattern[0] == '*' {
+		return globFits(pattern[1:], text) || text != "" && globFits(pattern, text[1:])
+	}
+	return text != "" && text[0] == pattern[0] && globFits(pattern[1:], text[1:])
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/safe4-proxy/safe4/decision"
@@ -31,7 +30,8 @@ type Policy struct {
 	// ApprovalWait and ApprovalExpiry are as in Config.
 	ApprovalWait, ApprovalExpiry time.Duration
 	// pinnedHosts holds the host patterns that some task lists.
-	pinnedHosts []string
+	pinnedHosts netguard.Hosts
+	taskIDs     map[string]bool
 }
 
 // Principal is an agent with the rules that bind it.
@@ -50,7 +50,7 @@ type Expand func(text string) (string, error)
 // Compile checks the configuration. Each error says what to change. With a nil
 // expand it reads no secret, and the policy then knows no token.
 func (c *Config) Compile(expand Expand) (*Policy, error) {
-	policy := &Policy{Agents: map[string]*Principal{}, Tokens: newTokens()}
+	policy := &Policy{Agents: map[string]*Principal{}, Tokens: newTokens(), pinnedHosts: netguard.Hosts{}, taskIDs: map[string]bool{}}
 	policy.ApprovalWait, policy.ApprovalExpiry = c.ApprovalWait.Or(0), c.ApprovalExpiry.Or(defaultApprovalExpiry)
 	shared := decision.Policy{Deployment: c.Limits, MaxValiditySeconds: int64(c.MaxValidity.Or(defaultMaxValidity).Seconds())}
 	assets, err := compileEach(c.Assets, Asset.compile)
@@ -86,7 +86,10 @@ func (c *Config) Compile(expand Expand) (*Policy, error) {
 }
 
 // PinsPayee reports whether a host:port stands for the payee first paid there.
-func (p *Policy) PinsPayee(host string) bool { return decision.AnyHostMatches(p.pinnedHosts, host) }
+func (p *Policy) PinsPayee(host string) bool { return p.pinnedHosts.Has(host) }
+
+// HasTask reports whether some agent's block has a task with this id.
+func (p *Policy) HasTask(id string) bool { return p.taskIDs[id] }
 
 func (p *Policy) addAgent(agent Agent, shared decision.Policy, expand Expand) error {
 	if p.Agents[agent.Name] != nil {
@@ -98,11 +101,8 @@ func (p *Policy) addAgent(agent Agent, shared decision.Policy, expand Expand) er
 	}
 	p.Agents[agent.Name] = principal
 	if task := principal.Rules.Task; task != nil {
-		for _, host := range task.Hosts {
-			if !slices.Contains(p.pinnedHosts, host) {
-				p.pinnedHosts = append(p.pinnedHosts, host)
-			}
-		}
+		p.taskIDs[task.ID] = true
+		p.pinnedHosts.Add(task.Hosts...)
 	}
 	if agent.Token == nil || expand == nil {
 		return nil

@@ -19,12 +19,17 @@ const anyPayee = "any"
 
 // Services finds the operator's entry for a destination.
 type Services struct {
-	all []serviceRule
-	// byHost is keyed by a host or *.domain, with no port.
-	byHost  map[string][]serviceRule
-	byPayee map[string][]serviceRule
+	all     []*serviceRule
+	byHost  netguard.HostIndex[*hostRules]
+	byPayee map[string][]Seller
 	// governsAccess is set when some entry has a rule for requests that pay nothing.
 	governsAccess bool
+}
+
+// hostRules holds the entries of one host pattern.
+type hostRules struct {
+	entries prefixIndex[*serviceRule]
+	approve prefixIndex[routeRule]
 }
 
 type serviceRule struct {
@@ -34,7 +39,7 @@ type serviceRule struct {
 }
 
 func compileServices(entries []Service, agents map[string]*Principal, expand Expand) (Services, error) {
-	services := Services{byHost: map[string][]serviceRule{}, byPayee: map[string][]serviceRule{}}
+	services := Services{byHost: netguard.HostIndex[*hostRules]{}, byPayee: map[string][]Seller{}}
 	for _, entry := range entries {
 		rule, err := entry.compile(expand)
 		for _, agent := range entry.Agents {
@@ -42,25 +47,34 @@ func compileServices(entries []Service, agents map[string]*Principal, expand Exp
 				err = fmt.Errorf("agents names %s, and there is no such agent", agent)
 			}
 		}
-		name := hostOf(rule.Host)
-		if err == nil && slices.ContainsFunc(services.byHost[name], func(other serviceRule) bool { return other.Facts.Name == rule.Facts.Name }) {
-			err = errors.New("it is defined twice: merge the two blocks")
+		if err == nil {
+			err = services.add(&rule)
 		}
 		if err != nil {
 			return Services{}, entry.Source.Blame(fmt.Errorf("service %s: %w", entry.Match, err))
 		}
-		services.all, services.byHost[name] = append(services.all, rule), append(services.byHost[name], rule)
-		for _, payee := range rule.Facts.PayTo {
-			services.byPayee[payee] = append(services.byPayee[payee], rule)
-		}
-		services.governsAccess = services.governsAccess || !reflect.ValueOf(rule.Access).IsZero()
-	}
-	for _, rules := range services.byHost {
-		slices.SortFunc(rules, func(a, b serviceRule) int {
-			return cmp.Or(len(b.Prefix)-len(a.Prefix), len(b.Host)-len(a.Host))
-		})
 	}
 	return services, nil
+}
+
+func (s *Services) add(rule *serviceRule) error {
+	host := s.byHost.Get(rule.Host)
+	if host == nil {
+		host = new(hostRules)
+		s.byHost.Set(rule.Host, host)
+	} else if host.entries.values[rule.Prefix] != nil {
+		return errors.New("it is defined twice: merge the two blocks")
+	}
+	s.all = append(s.all, rule)
+	host.entries.add(rule.Prefix, rule)
+	for _, route := range rule.Access.Approve {
+		host.approve.add(route.start, route)
+	}
+	for _, payee := range rule.Facts.PayTo {
+		s.byPayee[payee] = append(s.byPayee[payee], Seller{HostPortOf(rule.Host), rule.Facts})
+	}
+	s.governsAccess = s.governsAccess || !reflect.ValueOf(rule.Access).IsZero()
+	return nil
 }
 
 func (s Service) compile(expand Expand) (rule serviceRule, err error) {
@@ -99,20 +113,37 @@ func ParsePayee(text string) (string, error) {
 // Find returns the entry with the longest match for a host:port and a decoded
 // path. If that names no payee, the payee of a shorter match holds.
 func (s *Services) Find(hostPort, path string) decision.Service {
-	var found decision.Service
 	path = netguard.CleanPath(path)
-	for _, rule := range s.onHost(hostPort) {
-		if !rule.holds(path) {
-			continue
-		}
-		if found.Name == "" {
-			found = rule.Facts
-		}
-		if !found.AnyPayee && found.PayTo == nil {
-			found.AnyPayee, found.PayTo = rule.Facts.AnyPayee, rule.Facts.PayTo
+	rule := s.longest(hostPort, path, anyRule)
+	if rule == nil {
+		return decision.Service{}
+	}
+	found := rule.Facts
+	if !rule.namesPayee() {
+		if shorter := s.longest(hostPort, path, (*serviceRule).namesPayee); shorter != nil {
+			found.AnyPayee, found.PayTo = shorter.Facts.AnyPayee, shorter.Facts.PayTo
 		}
 	}
 	return found
+}
+
+func anyRule(*serviceRule) bool { return true }
+
+func (r *serviceRule) namesPayee() bool { return r.Facts.AnyPayee || r.Facts.PayTo != nil }
+
+// longest returns the wanted entry with the longest path, and then the most exact host, or nil.
+func (s *Services) longest(hostPort, cleanPath string, wanted func(*serviceRule) bool) (best *serviceRule) {
+	for host := range s.byHost.Matches(hostPort) {
+		for rule := range host.entries.along(cleanPath) {
+			if best != nil && len(rule.Prefix) <= len(best.Prefix) {
+				break
+			}
+			if rest := cleanPath[len(rule.Prefix):]; (rest == "" || rest[0] == '/') && wanted(rule) {
+				best = rule
+			}
+		}
+	}
+	return best
 }
 
 // Seller is a service, and a host:port that stands for it.
@@ -121,40 +152,12 @@ type Seller struct {
 	Service decision.Service
 }
 
-// PaidAt lists the services whose pay_to names an address.
-func (s *Services) PaidAt(payee string) (sellers []Seller) {
-	for _, rule := range s.byPayee[payee] {
-		sellers = append(sellers, Seller{HostPortOf(rule.Host), rule.Facts})
-	}
-	return sellers
-}
+// PaidAt lists the services whose pay_to names an address. The list must not be changed.
+func (s *Services) PaidAt(payee string) []Seller { return s.byPayee[payee] }
 
 // HostPortOf gives a host pattern a port, if it has none.
 func HostPortOf(pattern string) string {
 	return net.JoinHostPort(hostOf(pattern), cmp.Or(portOf(pattern), "443"))
-}
-
-// onHost lists the entries for a host:port, best first: the longest path, then
-// the most exact host.
-func (s *Services) onHost(hostPort string) (rules []*serviceRule) {
-	name, _, _ := net.SplitHostPort(hostPort)
-	for more := true; more; {
-		candidates := s.byHost[name]
-		for i := range candidates {
-			if decision.HostMatches(candidates[i].Host, hostPort) {
-				rules = append(rules, &candidates[i])
-			}
-		}
-		_, name, more = strings.Cut(strings.TrimPrefix(name, "*."), ".")
-		name = "*." + name
-	}
-	slices.SortStableFunc(rules, func(a, b *serviceRule) int { return len(b.Prefix) - len(a.Prefix) })
-	return rules
-}
-
-func (r *serviceRule) holds(cleanPath string) bool {
-	rest, found := strings.CutPrefix(cleanPath, r.Prefix)
-	return found && (rest == "" || rest[0] == '/')
 }
 
 // Overlap names a service that shares a destination with a host pattern, if any does.

@@ -46,7 +46,7 @@ func TestEachHostHasOneSpelling(t *testing.T) {
 	for text, want := range map[string]string{
 		"API.Example.com.": "api.example.com:443", "example.com:0443": "example.com:443", "example.com:": "example.com:443",
 		"bücher.example:8443": "xn--bcher-kva.example:8443", "ｅxample.com": "example.com:443", "my_host": "my_host:443", "1password.x1": "1password.x1:443",
-		"10.0.0.1": "10.0.0.1:443", "[::FFFF:10.0.0.1]": "10.0.0.1:443", "[2001:DB8:0::1]:80": "[2001:db8::1]:80",
+		"10.0.0.1": "10.0.0.1:443", "10.0.0.1:80": "10.0.0.1:80", "a.b.:80": "a.b:80", "::1:80": "[::1]:80", "[a.b]:80": "a.b:80", "[::FFFF:10.0.0.1]": "10.0.0.1:443", "[2001:DB8:0::1]:80": "[2001:db8::1]:80",
 		"": "", ".": "", "a..b": "", "a b": "", "u@a": "", "a/b": "", "a:0": "", "a:65536": "", "a:b": "", "[fe80::1%eth0]": "",
 		"127.1": "", "2130706433": "", "0x7f000001": "", "0X7F.0.0.1": "", "010.0.0.1": "", "１２７.1": "",
 	} {

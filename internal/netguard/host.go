@@ -28,6 +28,8 @@ func Authority(hostPort, scheme string) (string, error) {
 	}
 	if port == "" {
 		port = DefaultPort(scheme)
+	} else if len(hostPort) == len(host)+1+len(port) && strings.HasPrefix(hostPort, host) && !strings.Contains(host, ":") {
+		return hostPort, nil // it is in that form already
 	}
 	return net.JoinHostPort(host, port), nil
 }
@@ -89,7 +91,10 @@ func CleanPath(decoded string) string {
 		}
 		decoded = strings.Join(segments, "/")
 	}
-	return path.Clean("/" + decoded)
+	if !strings.HasPrefix(decoded, "/") {
+		decoded = "/" + decoded
+	}
+	return path.Clean(decoded)
 }
 
 func splitHost(hostPort string) (host, port string, err error) {
@@ -100,7 +105,7 @@ func splitHost(hostPort string) (host, port string, err error) {
 		if err != nil || number == 0 {
 			return "", "", fmt.Errorf("%.80q has no valid port", hostPort)
 		}
-		port = strconv.FormatUint(number, 10)
+		port = strings.TrimLeft(port, "0")
 	}
 	if host, err = normalHost(host); err != nil {
 		return "", "", fmt.Errorf("%.80q is not a host", hostPort)
@@ -112,7 +117,9 @@ func normalHost(host string) (string, error) {
 	if isPlainName(host) && !endsInNumber(host) {
 		return host, nil
 	}
-	if address, err := netip.ParseAddr(host); err == nil && address.Zone() == "" {
+	if address, err := netip.ParseAddr(host); address.Is4() {
+		return host, nil // the parser takes no other spelling
+	} else if err == nil && address.Zone() == "" {
 		return address.Unmap().String(), nil
 	}
 	host, err := hostNames.ToASCII(host)
