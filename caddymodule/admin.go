@@ -48,6 +48,15 @@ func adminAddresses(admin *caddy.AdminConfig) (addresses []caddy.NetworkAddress,
 	return addresses, nil
 }
 
+// TCPAdmin lists the TCP addresses of Caddy's admin API.
+func TCPAdmin(admin *caddy.AdminConfig) (listens []string, err error) {
+	addresses, err := adminAddresses(admin)
+	for _, address := range addresses {
+		listens = append(listens, address.String())
+	}
+	return listens, err
+}
+
 func (a *App) checkAdmin() error {
 	addresses, err := adminAddresses(wholeConfig(a.ctx).Admin)
 	if err == nil && len(addresses) > 0 && !a.AllowTCPAdmin {
@@ -77,9 +86,22 @@ func (adminGate) Provision(ctx caddy.Context) error {
 	if settings == nil {
 		return nil
 	}
-	app := App{ctx: ctx}
-	_ = json.Unmarshal(settings, &app) // the app reports its own mistakes
-	return app.checkAdmin()
+	return refuseTCPAdmin(wholeConfig(ctx).Admin, settings)
+}
+
+// refuseTCPAdmin is the app's check, for a caller that has only the app's JSON.
+// That may be long, so it is read only if the answer depends on it.
+func refuseTCPAdmin(admin *caddy.AdminConfig, settings json.RawMessage) error {
+	if addresses, err := adminAddresses(admin); len(addresses) == 0 {
+		return err
+	}
+	var app struct {
+		Allowed bool `json:"allow_tcp_admin"`
+	}
+	if _ = json.Unmarshal(settings, &app); !app.Allowed { // the app reports its own mistakes
+		return errTCPAdmin
+	}
+	return nil
 }
 
 // closeToAgents keeps a port of this process from ever being a destination.

@@ -39,7 +39,6 @@ func parseApp(d *caddyfile.Dispenser, earlier any) (any, error) {
 func (a *App) options(d *caddyfile.Dispenser) options {
 	known := options{
 		"data":            word("FOLDER", &a.Data),
-		"model":           word("FOLDER|HUB_NAME|off", &a.Model),
 		"networks":        list("NETWORK", &a.Networks, config.ParseNetwork),
 		"max_validity":    duration(&a.MaxValidity),
 		"approval_wait":   optionalDuration(&a.ApprovalWait),
@@ -51,14 +50,6 @@ func (a *App) options(d *caddyfile.Dispenser) options {
 			a.Operators = append(a.Operators, config.Operator{Name: args[0], Token: args[1], Source: sourceOf(d)})
 			return nil
 		}},
-		"judge": block("URL", func(args []string) error {
-			a.Judge = &Judge{URL: args[0]}
-			return options{
-				"model":   word("NAME", &a.Judge.Model),
-				"api_key": word("KEY", &a.Judge.APIKey),
-				"timeout": duration(&a.Judge.Timeout),
-			}.parse(d, "judge")
-		}),
 		"asset":   blocks(d, "NETWORK ADDRESS", &a.Assets, parseAsset),
 		"service": blocks(d, "HOST[:PORT][/PATH]", &a.Services, parseService),
 		"agent":   blocks(d, "NAME", &a.Agents, parseAgent),

@@ -1,7 +1,7 @@
 package caddymodule
 
 import (
-	"encoding/json"
+	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
@@ -31,18 +31,20 @@ func registerDirective(name, before string, parse func(httpcaddyfile.Helper, han
 	httpcaddyfile.RegisterDirectiveOrder(name, httpcaddyfile.Before, before)
 }
 
-// checkAdminOption refuses `admin HOST:PORT` before a reload is even tried:
-// Caddy moves its admin API first, and leaves it there if the rest then fails.
+// adminChecked is the last admin option that passed, since every handler asks.
+var adminChecked atomic.Pointer[caddy.AdminConfig]
+
+// checkAdminOption refuses `admin HOST:PORT` before `reload` would send the
+// configuration, secrets and all, to whatever listens there.
 func checkAdminOption(h httpcaddyfile.Helper) error {
 	admin, _ := h.Option("admin").(*caddy.AdminConfig)
-	global, _ := h.Option(appName).(httpcaddyfile.App)
-	var app App
-	if admin == nil || json.Unmarshal(global.Value, &app) != nil || app.AllowTCPAdmin {
-		return nil //nolint:nilerr // a missing safe4 block is reported when the handler loads
+	app, found := h.Option(appName).(httpcaddyfile.App)
+	if admin == nil || !found || adminChecked.Load() == admin {
+		return nil // a missing safe4 block is reported when the handler loads
 	}
-	addresses, err := adminAddresses(admin)
-	if len(addresses) > 0 {
-		return errTCPAdmin
+	err := refuseTCPAdmin(admin, app.Value)
+	if err == nil {
+		adminChecked.Store(admin)
 	}
 	return err
 }

@@ -35,7 +35,6 @@ func Expand(text string) (string, error) {
 
 func (a *App) expandSecret(text string) (string, error) {
 	secret, err := Expand(text)
-	a.hasLiteral = a.hasLiteral || secret == text
 	a.secrets = append(a.secrets, writtenSecret{text, secret})
 	return secret, err
 }
@@ -46,13 +45,23 @@ type writtenSecret struct{ written, value string }
 // {env.NAME} or by {$NAME}, which leaves only the value behind.
 func (a *App) secretVariables() (names []string) {
 	const shortest = 8 // a shorter value could be anything
+	named, endings := map[string]bool{}, map[string]bool{}
+	var all strings.Builder
+	for _, secret := range a.secrets {
+		for _, rest := range strings.Split(secret.written, "{env.")[1:] {
+			name, _, _ := strings.Cut(rest, "}")
+			named[name] = true
+		}
+		// A value may be the whole secret, or what follows a word such as Bearer.
+		for rest, more := secret.value, true; more; _, rest, more = strings.Cut(rest, " ") {
+			endings[rest] = true
+		}
+		all.WriteString(secret.value + "\x00")
+	}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if slices.ContainsFunc(a.secrets, func(secret writtenSecret) bool {
-			whole := len(value) >= shortest && strings.HasSuffix(" "+secret.value, " "+value)
-			part := len(value) >= 2*shortest && value[0] != '/' && strings.Contains(secret.value, value)
-			return whole || part || strings.Contains(secret.written, "{env."+name+"}")
-		}) {
+		if named[name] || len(value) >= shortest && endings[value] ||
+			len(value) >= 2*shortest && value[0] != '/' && strings.Contains(all.String(), value) {
 			names = append(names, name)
 		}
 	}
@@ -63,7 +72,7 @@ func (a *App) secretVariables() (names []string) {
 // that has a secret written out, as {$NAME} leaves it.
 func (a *App) keepSecretsOutOfAutosave() {
 	whole := wholeConfig(a.ctx)
-	if !a.hasLiteral || whole.Admin == nil {
+	if !slices.ContainsFunc(a.secrets, func(secret writtenSecret) bool { return secret.written == secret.value }) || whole.Admin == nil {
 		return
 	}
 	if whole.Admin.Config == nil {

@@ -18,13 +18,14 @@ import (
 const (
 	MaxTextBytes     = 8 << 10
 	maxCategoryBytes = 100
+	maxNameBytes     = 64
 )
 
 var (
 	defaultPerPayment = decision.MustMoney("1")
 	defaultDaily      = decision.MustMoney("10")
 
-	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	// No host without a dot looks like an EVM or Solana address.
 	addressPattern = regexp.MustCompile(`^(0[xX][^.:/]*|[A-Za-z0-9]{32,})$`)
 )
@@ -37,8 +38,8 @@ var (
 
 // CheckName checks the name of an agent, a task or an operator.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) {
-		return fmt.Errorf("%.80q cannot be a name: use up to 64 letters, digits, dots, dashes and underscores", name)
+	if len(name) > maxNameBytes || !namePattern.MatchString(name) {
+		return fmt.Errorf("%.80q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxNameBytes)
 	}
 	return nil
 }
