@@ -43,6 +43,9 @@ func refuseAllowance(problem string) error {
 
 // readApprovals returns the extensions that are signed. Clients also echo them unused.
 func readApprovals(extensions object) (approvals []approval) {
+	if len(extensions.members) == 0 {
+		return nil
+	}
 	if info, signed := signedInfo(extensions, AllowanceByPermit, "signature"); signed {
 		approvals = append(approvals, &tokenPermit{
 			owner: info.address("from"), asset: info.address("asset"), spender: info.address("spender"),

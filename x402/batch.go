@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/x402/internal/contract"
@@ -108,7 +107,7 @@ func (p *channelPayment) verify(ctx context.Context, c *claim, t *Terms) error {
 		return err
 	}
 	price, _ := decimal(c.offer.Amount) // Verify has checked it
-	t.Channel = &Channel{ID: hexutil.Encode(p.id[:]), Total: p.total, Price: price, Refund: p.refund}
+	t.Channel = &Channel{ID: encodeHex(p.id[:]), Total: p.total, Price: price, Refund: p.refund}
 	t.Payees, t.Delegates = []string{canonical(p.receiver)}, []string{canonical(p.receiverAuthorizer)}
 
 	var err error

@@ -71,14 +71,16 @@ func ReadBody(body []byte) (Body, error) {
 // continuedTask reads the task of an A2A message, under JSON-RPC or REST. It is empty if decoders could differ on it.
 func continuedTask(body []byte) string {
 	v, _ := rawjson.Parse(body)
-	request := (&reading{subject: "message"}).open(v)
-	if request.has("params") {
-		request = request.open(request.get("params"))
+	id, err := read("message", v, func(request object) string {
+		if request.has("params") {
+			request = request.open(request.get("params"))
+		}
+		return request.open(request.get("message")).text("taskId")
+	})
+	if err != nil {
+		return ""
 	}
-	if id := request.open(request.get("message")).text("taskId"); request.err == nil {
-		return id
-	}
-	return ""
+	return id
 }
 
 func refuseFault(fault bodyscan.Fault) error {

@@ -74,7 +74,14 @@ func readCall(message rawjson.Value) (*Call, error) {
 	if message.Find("jsonrpc").Kind() == 0 || message.Find("method").Kind() != '"' {
 		return nil, nil
 	}
-	root := (&reading{subject: "call"}).open(message)
+	call, err := read("call", message, describeCall)
+	if err != nil {
+		return nil, err
+	}
+	return call, nil
+}
+
+func describeCall(root object) *Call {
 	params := root.open(root.get("params"))
 	call := &Call{ID: string(root.get("id").Raw), Method: root.text("method")}
 	var subject []byte
@@ -87,7 +94,7 @@ func readCall(message rawjson.Value) (*Call, error) {
 		subject = withStrays(subject, root, params.without("name", "arguments", "_meta"))
 	case parts.Kind() == '[':
 		subject = withStrays(parts.Raw, root, params.without("message", "configuration"))
-	case params.members != nil:
+	case root.get("params").Kind() == '{':
 		subject = rawjson.Array(slices.Concat(root.without("jsonrpc", "id", "params"), params.without("_meta")))
 	default:
 		subject = rawjson.Array(root.without("jsonrpc", "id"))
@@ -96,10 +103,7 @@ func readCall(message rawjson.Value) (*Call, error) {
 	if call.Subject = string(sorted); err != nil {
 		params.faultf("params", "has a duplicate key, and decoders disagree on which one counts")
 	}
-	if root.err != nil {
-		return nil, root.err
-	}
-	return call, nil
+	return call
 }
 
 // withStrays adds the members that the protocol does not know, which a server of another kind may read.

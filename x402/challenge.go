@@ -69,7 +69,7 @@ func (copies *challengeCopies) add(v rawjson.Value, rewrite func(rawjson.Edit)) 
 	for _, c := range *copies {
 		room -= len(c.Offers)
 	}
-	c, err := readChallengeCopy(v, room)
+	c, err := read("challenge", v, func(root object) challengeCopy { return readChallengeCopy(root, room) })
 	if err == nil && len(c.Offers) > 0 {
 		c.rewrite = rewrite
 		*copies = append(*copies, c)
@@ -94,8 +94,7 @@ func looksLikeChallenge(v rawjson.Value) bool {
 	return false
 }
 
-func readChallengeCopy(v rawjson.Value, maxOffers int) (c challengeCopy, err error) {
-	root := (&reading{subject: "challenge"}).open(v)
+func readChallengeCopy(root object, maxOffers int) (c challengeCopy) {
 	c.Version = 1
 	if root.has("x402Version") {
 		c.Version = readVersion(root)
@@ -106,25 +105,27 @@ func readChallengeCopy(v rawjson.Value, maxOffers int) (c challengeCopy, err err
 	resource := root.open(root.get("resource"))
 	c.Resource = resource.text("url")
 	description := resource.text("description")
-	if root.err != nil {
-		return c, root.err
-	}
 	for element := range c.accepts.Elements() {
 		if len(c.Offers) == maxOffers {
-			return c, malformed("The seller's challenge has more than the limit of %d offers.", MaxOffers)
+			root.fail(malformed("The seller's challenge has more than the limit of %d offers.", MaxOffers))
 		}
-		entry := (&reading{subject: "offer"}).open(element)
-		o := readOffer(entry, c.Version)
-		if o.Description = description; c.Version == 1 || description == "" {
-			o.Description = cmp.Or(entry.text("description"), description)
+		if root.err != nil {
+			break
 		}
-		if url := entry.get("resource"); c.Resource == "" && url.Kind() == '"' {
-			c.Resource = textOf(url)
-		}
-		o.fault = entry.err
+		o, fault := read("offer", element, func(entry object) Offer {
+			o := readOffer(entry, c.Version)
+			if o.Description = description; c.Version == 1 || description == "" {
+				o.Description = cmp.Or(entry.text("description"), description)
+			}
+			if url := entry.get("resource"); c.Resource == "" && url.Kind() == '"' {
+				c.Resource = textOf(url)
+			}
+			return o
+		})
+		o.fault = fault
 		c.Offers = append(c.Offers, o)
 	}
-	return c, nil
+	return c
 }
 
 func readVersion(root object) int {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
@@ -30,7 +29,7 @@ func readAuthorization(payload object) *authorization {
 // check proves the message as one of a kind in a domain, and fills in all but the payees.
 func (a *authorization) check(ctx context.Context, c *claim, t *Terms, domain eip712.Domain, kind eip712.Type) error {
 	t.Method, t.Payer, t.Amount, t.Expiry, t.Nonce = MethodEIP3009, canonical(a.from), a.value, expiryAt(&a.validBefore), a.nonce
-	t.Identity = c.identity(c.token.Address, t.Payer, hexutil.Encode(a.nonce[:]))
+	t.Identity = c.identity(c.token.Address, t.Payer, encodeHex(a.nonce[:]))
 	t.Digest = domain.Digest(kind.Hash(eip712.Address(a.from), eip712.Address(a.to),
 		a.value.Bytes32(), a.validAfter.Bytes32(), a.validBefore.Bytes32(), a.nonce))
 	return c.checkSignature(ctx, a.from, t.Digest, a.signature)

@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/holiman/uint256"
 
 	"github.com/safe4-proxy/safe4/x402/internal/rawjson"
@@ -16,7 +15,12 @@ import (
 // maxDigits is the length of the largest 256-bit number.
 const maxDigits = 78
 
-func canonical(a common.Address) string { return hexutil.Encode(a[:]) }
+func canonical(a common.Address) string { return encodeHex(a[:]) }
+
+// encodeHex allocates only its result, for a word or less.
+func encodeHex(data []byte) string {
+	return string(hex.AppendEncode(append(make([]byte, 0, len("0x")+2*wordBytes), "0x"...), data))
+}
 
 // decodeHex fills into from 0x-prefixed text of exactly that size.
 func decodeHex(into, text []byte) bool {

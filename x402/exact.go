@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/common/hexutil"
 
 	"github.com/safe4-proxy/safe4/x402/internal/contract"
 	"github.com/safe4-proxy/safe4/x402/internal/eip712"
@@ -86,6 +85,6 @@ func (p transfer) verify(ctx context.Context, c *claim, t *Terms) error {
 		return err
 	}
 	t.Method, t.Via = MethodGateway, canonical(wallet)
-	t.Identity = c.identity(t.Via, t.Payer, hexutil.Encode(p.nonce[:]))
+	t.Identity = c.identity(t.Via, t.Payer, encodeHex(p.nonce[:]))
 	return checkGatewayAsset(t.Asset)
 }

@@ -118,7 +118,10 @@ func (n Network) address(text string) (string, bool) {
 	if !decodeHex(a[:], []byte(text)) {
 		return text, false
 	}
-	return strings.ToLower(text), true
+	if strings.ContainsAny(text, "ABCDEFX") {
+		return canonical(a), true
+	}
+	return text, true
 }
 
 // ParseAddress reads an EVM or Solana address that a person wrote, and returns

@@ -2,6 +2,7 @@ package x402
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/holiman/uint256"
@@ -14,6 +15,25 @@ import (
 type reading struct {
 	subject string // what a refusal calls the message, such as "payment"
 	err     error
+	// opened holds the members of every object opened so far.
+	opened []rawjson.Member
+}
+
+// readings lends that memory to the messages that every purchase has.
+var readings = sync.Pool{New: func() any { return new(reading) }}
+
+// read calls use with the fields of v, which are good only until it returns.
+func read[T any](subject string, v rawjson.Value, use func(object) T) (T, error) {
+	const mostKept = 256
+	r := readings.Get().(*reading)
+	r.subject = subject
+	result := use(r.open(v))
+	err := r.err
+	if clear(r.opened); cap(r.opened) <= mostKept {
+		*r = reading{opened: r.opened[:0]}
+		readings.Put(r)
+	}
+	return result, err
 }
 
 func (r *reading) fail(err error) {
@@ -29,14 +49,11 @@ type object struct {
 }
 
 func (r *reading) open(v rawjson.Value) object {
-	o := object{reading: r}
-	if v.Kind() == '{' {
-		o.members = make([]rawjson.Member, 0, 8)
-	}
+	first := len(r.opened)
 	for m := range v.Members() {
-		o.members = append(o.members, m)
+		r.opened = append(r.opened, m)
 	}
-	return o
+	return object{r, r.opened[first:]}
 }
 
 func (o object) faultf(key, problem string) {
@@ -48,9 +65,10 @@ func (o object) faultf(key, problem string) {
 // get returns a field, which may be absent.
 func (o object) get(key string) rawjson.Value {
 	var exact, alias rawjson.Value
+	initial := rawjson.Initial(key)
 	for i := range o.members {
 		switch m := &o.members[i]; {
-		case !rawjson.Resembles(m.Name, key):
+		case m.Initial != initial || !rawjson.Resembles(m.Name, key):
 		case string(m.Name) == key && exact.Raw == nil:
 			exact = m.Value
 		case string(m.Name) == key:

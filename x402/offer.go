@@ -39,7 +39,7 @@ type extra struct {
 	splits                                          bool
 }
 
-func (e *extra) field(key []byte) (name string, value *string) {
+func (e *extra) field(m *rawjson.Member) (name string, value *string) {
 	for _, f := range [...]struct {
 		name  string
 		value *string
@@ -51,7 +51,7 @@ func (e *extra) field(key []byte) (name string, value *string) {
 		{"feeRecipient", &e.feeRecipient}, {"minFeeBps", &e.minFee}, {"maxFeeBps", &e.maxFee},
 		{"captureDeadline", &e.captureDeadline}, {"refundDeadline", &e.refundDeadline},
 	} {
-		if rawjson.Resembles(key, f.name) {
+		if m.Initial == rune(f.name[0]) && rawjson.Resembles(m.Name, f.name) {
 			return f.name, f.value
 		}
 	}
@@ -59,9 +59,9 @@ func (e *extra) field(key []byte) (name string, value *string) {
 }
 
 func readExtra(o object) (e extra) {
-	for _, m := range o.members {
+	for i := range o.members {
 		// Stopping at the first fault keeps a thousand copies of one key from costing a million steps.
-		if name, value := e.field(m.Name); value != nil && o.err == nil {
+		if name, value := e.field(&o.members[i]); value != nil && o.err == nil {
 			*value = o.field(name)
 		}
 	}
@@ -146,14 +146,21 @@ func (o *Offer) terms() (Terms, error) {
 func (o *Offer) address(key, text string) (string, error) {
 	address, ok := o.Network.address(text)
 	if !ok {
-		return "", malformed("The offer's %s, %s, is not an address on %s.", key, quoted(text), o.Network)
+		return "", o.notAnAddress(key, text)
 	}
 	return address, nil
 }
 
+func (o *Offer) notAnAddress(key, text string) error {
+	return malformed("The offer's %s, %s, is not an address on %s.", key, quoted(text), o.Network)
+}
+
 func (o *Offer) evmAddress(key, text string) (common.Address, error) {
-	address, err := o.address(key, text)
-	return common.HexToAddress(address), err
+	var a common.Address
+	if decodeHex(a[:], []byte(text)) {
+		return a, nil
+	}
+	return common.Address{}, o.notAnAddress(key, text)
 }
 
 // delegate adds to the terms a party that the offer's `extra` must name.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/holiman/uint256"
 
@@ -14,7 +13,7 @@ import (
 
 // AuthorizationIdentity is the [Terms.Identity] of the EIP-3009 authorization that a token's event names.
 func AuthorizationIdentity(n Network, token, payer common.Address, nonce [32]byte) string {
-	return identityOn(n, canonical(token), canonical(payer), hexutil.Encode(nonce[:]))
+	return identityOn(n, canonical(token), canonical(payer), encodeHex(nonce[:]))
 }
 
 func identityOn(n Network, keeper, owner, nonce string) string {

@@ -57,28 +57,28 @@ func ParsePayment(jsonText []byte) (*Payment, error) {
 	if v.Kind() != '{' {
 		return nil, malformed("The payment is not a JSON object.")
 	}
-	root := (&reading{subject: "payment"}).open(v)
+	p, err := read("payment", v, func(root object) *Payment { return readPayment(root, jsonText) })
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func readPayment(root object, jsonText []byte) *Payment {
 	p := readEnvelope(root)
 	if p.Version == 2 && !utf8.Valid(jsonText) {
 		root.fail(malformed("The payment is not valid UTF-8."))
 	}
 	payload := root.object("payload")
-	if root.err != nil {
-		return nil, root.err
-	}
 	s, err := schemeFor(p.Scheme, p.Network)
-	if err != nil {
-		return nil, err
+	if root.fail(err); p.Version == 1 && p.Scheme != SchemeExact {
+		root.fail(unsupported("The scheme %s is not supported in x402 version 1.", quoted(p.Scheme)))
 	}
-	if p.Version == 1 && p.Scheme != SchemeExact {
-		return nil, unsupported("The scheme %s is not supported in x402 version 1.", quoted(p.Scheme))
+	if root.err == nil {
+		requireOneInstrument(payload)
+		p.proof, p.approvals = s.read(payload), readApprovals(root.open(root.get("extensions")))
 	}
-	requireOneInstrument(payload)
-	p.proof, p.approvals = s.read(payload), readApprovals(root.open(root.get("extensions")))
-	if root.err != nil {
-		return nil, root.err
-	}
-	return p, nil
+	return p
 }
 
 // readEnvelope reads the unsigned claims. Some clients write those of both versions, which must then agree.

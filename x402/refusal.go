@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/safe4-proxy/safe4/decision"
 )
@@ -40,6 +41,9 @@ func quoted(text string) string {
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = strings.Clone(text[:limit])
+	}
+	if utf8.ValidString(text) { // many times as quick
+		return text
 	}
 	return strings.ToValidUTF8(text, "")
 }

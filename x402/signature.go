@@ -7,6 +7,7 @@ import (
 	"github.com/ethereum/go-ethereum/crypto"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/x402/internal/eip712"
 )
 
 const (
@@ -54,5 +55,5 @@ func signedByKey(signer common.Address, digest [32]byte, signature []byte) bool 
 		return false
 	}
 	key, err := crypto.Ecrecover(digest[:], plain[:])
-	return err == nil && common.BytesToAddress(crypto.Keccak256(key[1:])) == signer
+	return err == nil && eip712.AddressOf(key) == signer
 }

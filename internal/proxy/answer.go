@@ -16,9 +16,8 @@ import (
 
 // stamp tells the agent what was decided, and where that is recorded.
 func stamp(header http.Header, made *firewall.Decision) {
-	header["Safe4-Decision"] = []string{made.Decision}
-	header["Safe4-Reason"] = []string{string(made.ReasonCode)}
-	header["Safe4-Audit"] = []string{strconv.FormatUint(made.Audit.Sequence, 10)}
+	values := []string{made.Decision, string(made.ReasonCode), strconv.FormatUint(made.Audit.Sequence, 10)}
+	header["Safe4-Decision"], header["Safe4-Reason"], header["Safe4-Audit"] = values[0:1:1], values[1:2:2], values[2:]
 }
 
 // refusal answers in the protocol that the agent speaks. An MCP client takes any

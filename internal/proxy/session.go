@@ -42,6 +42,9 @@ func (x *exchange) session() *session {
 
 // listenInSession has edit read the answer to the request's call, if that will come on a session's stream.
 func (x *exchange) listenInSession(edit messageEdit) bool {
+	if len(x.content.text) == 0 {
+		return false
+	}
 	s := x.session()
 	if s == nil {
 		return false

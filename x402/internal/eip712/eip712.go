@@ -37,10 +37,16 @@ func Address(a common.Address) (w Word) {
 	return w
 }
 
+// AddressOf is the address of an uncompressed public key.
+func AddressOf(key []byte) common.Address {
+	sum := hash(key[1:], nil)
+	return common.BytesToAddress(sum[:])
+}
+
 // Uint64 encodes a number.
 func Uint64(n uint64) Word { return uint256.NewInt(n).Bytes32() }
 
-func text(s string) Word { return crypto.Keccak256Hash([]byte(s)) }
+func text(s string) Word { return hash([]byte(s), nil) }
 
 // A hasher owns its buffers, since whatever is passed to the state's interface moves to the heap.
 type hasher struct {

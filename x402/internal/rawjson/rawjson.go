@@ -19,8 +19,9 @@ type Value struct {
 
 // Member is one key of an object, with its value.
 type Member struct {
-	Name  []byte // with escapes resolved
-	Value Value
+	Name    []byte // with escapes resolved
+	Initial rune   // of Name
+	Value   Value
 }
 
 var (
@@ -86,7 +87,8 @@ func (v Value) Members() iter.Seq[Member] {
 		for at := skipSpace(v.Raw, 1); v.Raw[at] == '"'; {
 			nameEnd := skipString(v.Raw, at)
 			value, next := v.child(skipSpace(v.Raw, skipSpace(v.Raw, nameEnd)+1))
-			if !yield(Member{Name: unquote(v.Raw[at:nameEnd]), Value: value}) {
+			name := unquote(v.Raw[at:nameEnd])
+			if !yield(Member{Name: name, Initial: Initial(name), Value: value}) {
 				return
 			}
 			at = next
@@ -113,9 +115,9 @@ func (v Value) Elements() iter.Seq[Value] {
 // Find follows keys through nested objects as a lenient decoder would: in any spelling, the last one winning.
 func (v Value) Find(keys ...string) Value {
 	for _, key := range keys {
-		var found Value
+		found, initial := Value{}, Initial(key)
 		for m := range v.Members() {
-			if Resembles(m.Name, key) {
+			if m.Initial == initial && Resembles(m.Name, key) {
 				found = m.Value
 			}
 		}
@@ -137,6 +139,9 @@ func (v Value) child(at int) (Value, int) {
 // Resembles reports whether some decoder would take name for the ASCII key:
 // Go ignores case, by Unicode's rules, and Python also reads snake_case.
 func Resembles(name []byte, key string) bool {
+	if string(name) == key {
+		return true
+	}
 	for _, want := range []byte(key) {
 		if isSeparator(want) {
 			continue
@@ -151,6 +156,19 @@ func Resembles(name []byte, key string) bool {
 		name = name[size:]
 	}
 	return len(bytes.TrimLeft(name, "_-")) == 0
+}
+
+// Initial is the first letter of a name, folded. Names that resemble each other have the same.
+func Initial[Text string | []byte](name Text) rune {
+	for i := range len(name) {
+		if c := name[i]; c >= utf8.RuneSelf {
+			first, _ := utf8.DecodeRuneInString(string(name[i:min(i+utf8.UTFMax, len(name))]))
+			return Fold(first)
+		} else if !isSeparator(c) {
+			return Fold(rune(c))
+		}
+	}
+	return 0
 }
 
 // Fold maps every character that some decoder takes for an ASCII letter to that letter in lower case.
@@ -200,7 +218,10 @@ func skipString(text []byte, at int) int {
 
 func skipValue(text []byte, at int) int {
 	if first := text[at]; first != '"' && first != '{' && first != '[' {
-		return at + bytes.IndexAny(text[at:], ",]} \t\r\n")
+		for c := first; c != ',' && c != ']' && c != '}' && !IsSpace(c); c = text[at] {
+			at++
+		}
+		return at
 	}
 	for depth := 0; ; {
 		switch text[at] {

@@ -72,3 +72,11 @@ func TestResembles(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatResembleEachOtherHaveOneInitial(t *testing.T) {
+	for name, key := range map[string]string{"Salt": "salt", "ſalt": "salt", "_-salt": "salt", "\u212aind": "kind", "İd": "id", "META": "_meta", "_": ""} {
+		if !Resembles([]byte(name), key) || Initial([]byte(name)) != Initial(key) {
+			t.Errorf("%q is not taken for %q", name, key)
+		}
+	}
+}
