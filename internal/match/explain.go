@@ -34,7 +34,8 @@ const (
 func quote(words []lexical.Word) []string {
 	texts := lexical.Texts(words[:min(len(words), maxQuotedWords)])
 	for i, text := range texts {
-		texts[i] = clip(text, maxQuotedBytes)
+		// A copy, so that a cached answer does not keep the description alive.
+		texts[i] = strings.Clone(clip(text, maxQuotedBytes))
 	}
 	return texts
 }

@@ -178,26 +178,3 @@ func TestRequestsThatDifferInIDsAreOneQuestion(t *testing.T) {
 		t.Error("the digest ignores where a text ends")
 	}
 }
-
-func BenchmarkSeenBefore(b *testing.B) {
-	m := withModel(b)
-	for name, body := range map[string]string{"no-body": "", "1KB-body": strings.Repeat(`{"sku":"A17","name":"blue widget"},`, 30)} {
-		b.Run(name, func(b *testing.B) {
-			inputs := make([]Input, 1000)
-			for i := range inputs {
-				inputs[i] = forDeck(Input{Purchase: "Competitor price lists", URL: fmt.Sprint("https://data.example/v1/prices?id=", i), Body: body})
-			}
-			m.Match(b.Context(), inputs[0])
-			for i := 0; b.Loop(); i++ {
-				m.Match(b.Context(), inputs[i%len(inputs)])
-			}
-		})
-	}
-}
-
-func BenchmarkNewText(b *testing.B) {
-	m := withModel(b)
-	for i := 0; b.Loop(); i++ {
-		m.Match(b.Context(), forDeck(Input{Purchase: fmt.Sprintf("Subscription fees of rival products, by tier and region, for %d vendors", i)}))
-	}
-}

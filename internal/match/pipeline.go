@@ -5,17 +5,14 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/safe4-proxy/safe4/decision"
-	"github.com/safe4-proxy/safe4/internal/match/lexical"
 )
 
-// cachedAnswers bounds the answers kept, of about 1 KB each at most.
-const cachedAnswers = 8192
+// answersBytes bounds the answers kept, of about 0.6 KB each.
+const answersBytes = 8 << 20
 
 // scorer weighs the subject of a question against its task.
 type scorer interface {
@@ -38,21 +35,17 @@ type pipeline struct {
 	referee *referee
 	log     *slog.Logger
 	name    string
-	answers *lru.Cache[digest, decision.Match]
+	lexicon lexicon
+	answers *cache[decision.Match]
 	pending singleflight.Group
 }
 
 func newPipeline(s scorer, r *referee, log *slog.Logger) *pipeline {
-	p := &pipeline{scorer: s, referee: r, log: log, name: s.name(), answers: newLRU[digest, decision.Match](cachedAnswers)}
+	p := &pipeline{scorer: s, referee: r, log: log, name: s.name(), lexicon: newLexicon(), answers: newCache(answersBytes, manyShards, answerBytes)}
 	if r != nil {
 		p.name += "+" + r.name()
 	}
 	return p
-}
-
-func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // It fails only for a size below one.
-	return cache
 }
 
 func (p *pipeline) Name() string { return p.name }
@@ -60,7 +53,7 @@ func (p *pipeline) Name() string { return p.name }
 func (p *pipeline) Match(ctx context.Context, in Input) decision.Match {
 	q := newQuestion(in)
 	key := q.digest()
-	if answer, found := p.answers.Get(key); found {
+	if answer, found := p.answers.get(key); found {
 		return answer
 	}
 	return p.matchNew(ctx, q, key)
@@ -73,7 +66,7 @@ func (p *pipeline) matchNew(ctx context.Context, q question, key digest) decisio
 		answer, final := p.decide(context.WithoutCancel(ctx), q)
 		answer.Matcher = p.name
 		if final {
-			p.answers.Add(key, answer)
+			p.answers.add(key, answer)
 		}
 		return answer, nil
 	})
@@ -97,7 +90,7 @@ func (p *pipeline) decide(ctx context.Context, q question) (answer decision.Matc
 			answer, final = decision.Match{Outcome: decision.Ask, Score: unsureScore, Explanation: explainBroken}, false
 		}
 	}()
-	w := newWording(q)
+	w := p.lexicon.read(q)
 	if w.subject == "" {
 		return w.refuse(decision.Ask, unsureScore, explainNothing), true
 	}
@@ -131,12 +124,10 @@ func object(answer *decision.Match, w *wording, s *scored) {
 		explanation string
 	}{
 		{w.cut, explainCut},
-		{lexical.OffersTransaction(w.subject, w.granted), explainDeal},
-		{s.strayPath || len(w.alarming(w.foreign(w.path))) > 0, explainURL},
-		{slices.ContainsFunc(w.foreign(w.host), lexical.Word.IsHazard), explainURL},
-		{s.strayAsked || len(w.alarming(w.foreign(w.asked))) > 0, explainRequest},
-		{slices.ContainsFunc(w.foreign(w.request), lexical.Word.IsHazard), explainRequest},
-		{s.strayPurpose || len(w.alarming(w.foreign(w.purpose))) > 0, explainPurpose},
+		{w.transactions.Exceed(w.granted), explainDeal},
+		{s.strayPath || len(w.alarming(w.beyond.path)) > 0 || len(w.foreign(w.hostHazards)) > 0, explainURL},
+		{s.strayAsked || len(w.alarming(w.beyond.asked)) > 0 || len(w.foreign(w.requestHazards)) > 0, explainRequest},
+		{s.strayPurpose || len(w.alarming(w.beyond.purpose)) > 0, explainPurpose},
 	} {
 		if objection.holds {
 			answer.Score = min(answer.Score, unsureScore)

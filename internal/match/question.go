@@ -2,10 +2,9 @@ package match
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
@@ -25,11 +24,13 @@ const (
 type question struct {
 	task, categories string
 	listed, purchase string
-	// host and path are the seller's words in the URL; path ends with the tool's name.
-	host, path string
-	// These are the agent's words. request holds all of the query and the body,
-	// asked the arguments that name their subject, and phrases, for a search, all free text.
-	purpose, request, asked, phrases string
+	// path holds the seller's words in the URL, and ends with the tool's name.
+	path string
+	// These are the agent's words. asked holds the arguments that name the request's
+	// subject, and phrases, for a search, all free text.
+	purpose, asked, phrases string
+	// Only hazards count in the host, and in the rest of the query and the body.
+	hostHazards, requestHazards string
 	// lane is where slow work queues. It is no part of the digest.
 	lane string
 	// cut tells that the seller's text or the task has an end that was not read.
@@ -45,12 +46,13 @@ func newQuestion(in Input) question {
 		categories: clip(strings.Join(in.Categories, ", "), maxTaskBytes),
 		listed:     clip(in.Listed, maxPurchaseBytes),
 		purchase:   withoutQueries(clip(in.Purchase, maxPurchaseBytes), address),
-		host:       plainWords(host),
 		path:       plainWords(path, clip(in.Tool, maxURLBytes)),
 		purpose:    clip(in.Purpose, maxPurposeBytes),
-		request:    plainWords(query, body),
 		asked:      plainWords(slices.AppendSeq(slices.Collect(lexical.Subjects(query)), lexical.Subjects(body))...),
 		cut:        len(in.Purchase) > maxPurchaseBytes || len(in.Task) > maxTaskBytes,
+
+		hostHazards:    lexical.Hazards(plainWords(host)),
+		requestHazards: lexical.Hazards(plainWords(query, body)),
 	}
 	// An agent can write its own task, so a lane for each task would give it any number.
 	q.lane = cmp.Or(in.Agent, q.task)
@@ -64,8 +66,7 @@ func clip(text string, maxBytes int) string {
 	if len(text) <= maxBytes {
 		return text
 	}
-	// A copy, so that a cache does not keep the whole text alive.
-	return strings.Clone(strings.ToValidUTF8(text[:maxBytes], ""))
+	return strings.ToValidUTF8(text[:maxBytes], "")
 }
 
 var echoedQuery = regexp.MustCompile(`\?[\w.%\[\]-]+=\S*|(/[^\s?]*)\?\S+`)
@@ -95,17 +96,7 @@ func plainWords(texts ...string) string {
 	return string(words)
 }
 
-// digest identifies a question. It is a cryptographic hash because a seller who
-// could make two questions collide would get the answer to the other one.
-type digest [sha256.Size]byte
-
 func (q *question) digest() digest {
-	encoded := make([]byte, 0, 1024)
-	for _, text := range [...]string{q.task, q.categories, q.listed, q.purchase, q.host, q.path, q.purpose, q.request, q.asked, q.phrases} {
-		encoded = append(binary.AppendUvarint(encoded, uint64(len(text))), text...)
-	}
-	if q.cut {
-		encoded = append(encoded, 1)
-	}
-	return sha256.Sum256(encoded)
+	return digestOf(q.task, q.categories, q.listed, q.purchase, q.path, q.purpose, q.asked, q.phrases,
+		q.hostHazards, q.requestHazards, strconv.FormatBool(q.cut))
 }

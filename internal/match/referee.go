@@ -3,15 +3,12 @@ package match
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/safe4-proxy/safe4/decision"
@@ -23,7 +20,7 @@ import (
 const (
 	defaultJudgeTimeout = 10 * time.Second
 	judgeCallsAtOnce    = 4
-	cachedVerdicts      = 4096
+	verdictsBytes       = 2 << 20
 )
 
 // addressesJudge finds seller text that speaks to a language model. Quoting it
@@ -36,7 +33,7 @@ type referee struct {
 	client   judge.Client
 	timeout  time.Duration
 	turns    *turns
-	verdicts *lru.Cache[digest, judge.Verdict]
+	verdicts *cache[judge.Verdict]
 	log      *slog.Logger
 	warnings rate.Sometimes
 }
@@ -53,7 +50,7 @@ func newReferee(c *JudgeConfig, log *slog.Logger) (*referee, error) {
 		client:   judge.Client{URL: base, Model: c.Model, APIKey: c.APIKey, HTTP: &client},
 		timeout:  cmp.Or(c.Timeout, defaultJudgeTimeout),
 		turns:    newTurns(judgeCallsAtOnce),
-		verdicts: newLRU[digest, judge.Verdict](cachedVerdicts),
+		verdicts: newCache(verdictsBytes, manyShards, noBytes[judge.Verdict]),
 		log:      log,
 		warnings: rate.Sometimes{Interval: time.Minute},
 	}, nil
@@ -89,21 +86,22 @@ func (r *referee) settle(ctx context.Context, w *wording, unsure decision.Match)
 }
 
 func (r *referee) ask(ctx context.Context, lane string, question judge.Case) (judge.Verdict, error) {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q", question))
-	verdict, found := r.verdicts.Get(key)
-	if found {
+	key := digestOf(question.Task, question.Categories, question.Purchase, question.Path)
+	if verdict, found := r.verdicts.get(key); found {
 		return verdict, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	err := r.turns.take(ctx, lane, func() (err error) {
-		if verdict, found = r.verdicts.Get(key); found {
-			return nil
-		}
+	leave, err := r.turns.take(ctx, lane)
+	if err != nil {
+		return judge.Unsure, err
+	}
+	defer leave()
+	verdict, found := r.verdicts.get(key)
+	if !found {
 		if verdict, err = r.client.Ask(ctx, question); err == nil {
-			r.verdicts.Add(key, verdict)
+			r.verdicts.add(key, verdict)
 		}
-		return err
-	})
+	}
 	return verdict, err
 }

@@ -29,23 +29,29 @@ func newTurns(atOnce int) *turns {
 	return &turns{running: make(chan struct{}, atOnce), lanes: map[string]*lane{}}
 }
 
-// take runs work in its turn, or returns errBusy if the context ends first.
-func (t *turns) take(ctx context.Context, name string, work func() error) error {
+// take waits for a turn, which lasts until leave is called. It returns errBusy if the context ends first.
+func (t *turns) take(ctx context.Context, name string) (leave func(), err error) {
 	l, users := t.count(name, 1)
-	defer t.count(name, -1)
-	if users > maxLaneUsers {
-		return errBusy
+	if users <= maxLaneUsers && enter(ctx, l.places) {
+		if enter(ctx, t.running) {
+			return func() {
+				<-t.running
+				<-l.places
+				t.count(name, -1)
+			}, nil
+		}
+		<-l.places
 	}
-	return holding(ctx, l.places, func() error { return holding(ctx, t.running, work) })
+	t.count(name, -1)
+	return nil, errBusy
 }
 
-func holding(ctx context.Context, places chan struct{}, work func() error) error {
+func enter(ctx context.Context, places chan struct{}) bool {
 	select {
 	case places <- struct{}{}:
-		defer func() { <-places }()
-		return work()
+		return true
 	case <-ctx.Done():
-		return errBusy
+		return false
 	}
 }
 

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-	"unsafe"
 
 	"github.com/safe4-proxy/safe4/decision"
 )
@@ -21,16 +19,17 @@ type slowScorer struct {
 	scored int
 }
 
-func (s *slowScorer) score(ctx context.Context, w *wording) (result scored, err error) {
+func (s *slowScorer) score(ctx context.Context, w *wording) (scored, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	err = s.turns.take(ctx, w.lane, func() (err error) {
-		time.Sleep(time.Second)
-		s.scored++
-		result, err = s.wordScorer.score(ctx, w)
-		return err
-	})
-	return result, err
+	leave, err := s.turns.take(ctx, w.lane)
+	if err != nil {
+		return scored{}, err
+	}
+	defer leave()
+	time.Sleep(time.Second)
+	s.scored++
+	return s.wordScorer.score(ctx, w)
 }
 
 func TestFloodStallsNoOtherPayment(t *testing.T) {
@@ -78,14 +77,6 @@ func TestFloodOfTasksStallsNoOtherAgent(t *testing.T) {
 	})
 }
 
-func TestAnswerKeepsNoLongTextAlive(t *testing.T) {
-	long := []byte("yacht" + strings.Repeat(" ", 1<<20))
-	answer := Words().Match(t.Context(), forDeck(Input{Purchase: unsafe.String(&long[0], len(long))}))
-	if copy(long, "xxxxx"); !slices.Equal(answer.Unaccounted, []string{"yacht"}) {
-		t.Errorf("the answer points into the description: %+v", answer)
-	}
-}
-
 func TestEqualQuestionsShareOneScoringThatOutlivesTheFirstAsker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := &slowScorer{turns: newTurns(1)}
@@ -103,14 +94,4 @@ func TestEqualQuestionsShareOneScoringThatOutlivesTheFirstAsker(t *testing.T) {
 			t.Errorf("scored %d times", slow.scored)
 		}
 	})
-}
-
-func TestAnswersKeptAreBounded(t *testing.T) {
-	m := newPipeline(wordScorer{}, nil, noLog)
-	for i := range cachedAnswers + 10 {
-		m.Match(t.Context(), Input{Purchase: fmt.Sprint(i)})
-	}
-	if kept := m.answers.Len(); kept != cachedAnswers {
-		t.Errorf("%d answers are kept", kept)
-	}
 }

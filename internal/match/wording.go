@@ -2,6 +2,7 @@ package match
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/match/lexical"
@@ -12,44 +13,93 @@ import (
 type wording struct {
 	// question's path is without routing words here, and its purpose without what it rules out.
 	question
-	// subject says what is bought: the seller's description, else the operator's,
-	// else the URL's path. It is empty if none says anything.
-	subject   string
+	*mandate
+	*goods
+	// described tells that the subject is a description, and not the path.
 	described bool
-	// granted holds the stems that the task asks for and its categories, and
-	// forbidden those that it only rules out.
-	granted, forbidden lexical.Set
-	// bought holds the subject's words, which are either matched or unaccounted.
-	bought, matched, unaccounted []lexical.Word
+	// The subject's words are either matched or unaccounted.
+	matched, unaccounted []lexical.Word
+	// beyond holds the words of the other texts that are in neither the task nor the subject.
+	beyond struct{ path, asked, purpose []lexical.Word }
 }
 
-func newWording(q question) *wording {
-	q.path = lexical.WithoutRouting(q.path)
-	// A seller may repeat a key, which must reach neither the judge nor the audit log.
-	q.purchase = redact.Text(q.purchase)
-	q.purpose, _ = lexical.Exclusions(q.purpose)
-	w := &wording{question: q, forbidden: lexical.Set{}}
-	for i, text := range []string{q.purchase, q.listed, q.path} {
-		if w.bought = lexical.Content(text); len(w.bought) > 0 {
-			w.subject, w.described = text, i < 2
-			break
-		}
+// mandate holds the stems that a task asks for with its categories, and those that it only rules out.
+type mandate struct {
+	granted, forbidden lexical.Set
+	// textBytes is the length of the texts that the stems point into.
+	textBytes int
+}
+
+// goods holds the words of what is bought.
+type goods struct {
+	// subject is the seller's description, else the operator's, else the URL's
+	// path. It is empty if none says anything.
+	subject      string
+	bought       []lexical.Word
+	boughtStems  lexical.Set
+	transactions lexical.Transactions
+}
+
+// A task or a description takes about 1 KB.
+const (
+	mandatesBytes = 12 << 20
+	goodsBytes    = 3 << 20
+)
+
+// lexicon keeps the words of tasks and descriptions, which come back with each request.
+type lexicon struct {
+	mandates *cache[*mandate]
+	goods    *cache[*goods]
+}
+
+func newLexicon() lexicon {
+	const wordBytes = 48
+	return lexicon{
+		mandates: newCache(mandatesBytes, manyShards, func(m *mandate) int { return m.textBytes + m.granted.Bytes() + m.forbidden.Bytes() }),
+		goods: newCache(goodsBytes, manyShards, func(g *goods) int {
+			return 3*len(lexical.Clean(g.subject)) + wordBytes*(cap(g.bought)+cap(g.transactions)) + g.boughtStems.Bytes()
+		}),
 	}
-	wanted, excluded := lexical.Exclusions(q.task)
-	w.granted = lexical.NewSet(lexical.Split(wanted), lexical.Split(q.categories))
-	for _, phrase := range excluded {
-		_, ruledOut := w.granted.Partition(lexical.Content(phrase))
-		w.forbidden.Add(ruledOut...)
+}
+
+func (l lexicon) read(q question) *wording {
+	// Copies, so that no cache keeps alive a larger text that these were cut from.
+	q.task, q.purchase = strings.Clone(q.task), strings.Clone(q.purchase)
+	q.path = lexical.WithoutRouting(q.path)
+	q.purpose, _ = lexical.Exclusions(q.purpose)
+	w := &wording{question: q}
+	w.mandate = l.mandates.remember(digestOf(q.task, q.categories), func() *mandate { return newMandate(q.task, q.categories) })
+	// A seller may repeat a key, which must reach neither the judge nor the audit log.
+	w.goods = l.goods.remember(digestOf(q.purchase, q.listed), func() *goods { return newGoods(redact.Text(q.purchase), q.listed) })
+	if w.described = w.subject != ""; !w.described {
+		w.goods = newGoods(q.path)
 	}
 	w.matched, w.unaccounted = w.granted.Partition(w.bought)
+	w.beyond.path, w.beyond.asked, w.beyond.purpose = w.foreign(q.path), w.foreign(q.asked), w.foreign(q.purpose)
 	return w
+}
+
+func newMandate(task, categories string) *mandate {
+	wanted, excluded := lexical.Exclusions(task)
+	unwanted := strings.Join(excluded, "\n")
+	granted := lexical.NewSet(lexical.Split(wanted), lexical.Split(categories))
+	_, ruledOut := granted.Partition(lexical.Content(unwanted))
+	return &mandate{granted, lexical.NewSet(ruledOut), len(wanted) + len(categories) + len(unwanted)}
+}
+
+// newGoods reads the first of the texts that says anything.
+func newGoods(texts ...string) *goods {
+	for _, text := range texts {
+		if bought := lexical.Content(text); len(bought) > 0 {
+			return &goods{text, bought, lexical.NewSet(bought), lexical.TransactionsIn(text)}
+		}
+	}
+	return &goods{}
 }
 
 // foreign returns the words of a text that are in neither the task nor the subject.
 func (w *wording) foreign(text string) []lexical.Word {
-	_, beyondTask := w.granted.Partition(lexical.Content(text))
-	_, beyondSubject := lexical.NewSet(w.bought).Partition(beyondTask)
-	return beyondSubject
+	return slices.DeleteFunc(lexical.Content(text), func(word lexical.Word) bool { return w.granted.Has(word) || w.boughtStems.Has(word) })
 }
 
 // alarming returns the words that the task rules out, or that name a hazard.
@@ -60,8 +110,11 @@ func (w *wording) alarming(words []lexical.Word) []lexical.Word {
 // searchesForTask tells that a general search is asked about the task and nothing
 // else. Only there does the request name the subject.
 func (w *wording) searchesForTask() bool {
+	if !w.described || !lexical.IsSearch(w.bought) {
+		return false
+	}
 	asked, other := w.granted.Partition(lexical.Content(w.asked))
-	return w.described && lexical.IsSearch(w.bought) && len(asked) > 1 && len(other) == 0 && len(w.foreign(w.phrases)) == 0
+	return len(asked) > 1 && len(other) == 0 && len(w.foreign(w.phrases)) == 0
 }
 
 func (w *wording) allow(score float64) decision.Match {

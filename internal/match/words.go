@@ -17,11 +17,11 @@ func (wordScorer) name() string { return "words/1" }
 
 func (wordScorer) score(_ context.Context, w *wording) (scored, error) {
 	// One stray word is as likely an id or a name as another subject.
-	pathKnown, _ := lexical.NewSet(w.bought).Partition(lexical.Content(w.path))
+	pathKnown, _ := w.boughtStems.Partition(lexical.Content(w.path))
 	return scored{
 		Match:      scoreWords(w),
-		strayPath:  len(pathKnown) == 0 && len(w.foreign(w.path)) > 1,
-		strayAsked: len(w.foreign(w.asked)) > 1,
+		strayPath:  len(pathKnown) == 0 && len(w.beyond.path) > 1,
+		strayAsked: len(w.beyond.asked) > 1,
 	}, nil
 }
 

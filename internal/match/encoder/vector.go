@@ -1,6 +1,9 @@
 package encoder
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Vector is a meaning. Those that the encoder returns have length one, so their
 // dot product is their cosine similarity.
@@ -39,17 +42,22 @@ func (v Vector) Normalize() Vector {
 
 // Table holds many vectors, laid out to be compared with another all at once.
 type Table struct {
-	columns matrix
-	size    int
+	// panels holds a tile's width of vectors each, so that a kernel reads memory in order.
+	panels []matrix
+	size   int
 }
 
 // NewTable copies vectors of size Width.
 func NewTable(vectors []Vector) *Table {
-	t := &Table{columns: newActivations(Width, len(vectors)), size: len(vectors)}
-	for col, vector := range vectors {
-		for row, x := range vector {
-			t.columns.data[row*t.columns.rowStep+col] = x
+	t := &Table{size: len(vectors)}
+	for group := range slices.Chunk(vectors, tileCols) {
+		panel := matrix{data: make([]float32, Width*tileCols), rowStep: tileCols, colStep: 1}
+		for col, vector := range group {
+			for row, x := range vector {
+				panel.data[row*tileCols+col] = x
+			}
 		}
+		t.panels = append(t.panels, panel)
 	}
 	return t
 }
@@ -58,6 +66,8 @@ func NewTable(vectors []Vector) *Table {
 func (t *Table) Dots(v Vector) []float32 {
 	// With a row step of zero, all rows of a tile are the same one.
 	dots := matrix{data: make([]float32, t.size+tileCols), colStep: 1}
-	multiply(dots, matrix{data: v, colStep: 1}, t.columns, 1, t.size, Width)
+	for i, panel := range t.panels {
+		multiply(dots.from(0, i*tileCols), matrix{data: v, colStep: 1}, panel, 1, tileCols, Width)
+	}
 	return dots.data[:t.size]
 }

@@ -69,3 +69,28 @@ func TestSubjects(t *testing.T) {
 		}
 	}
 }
+
+func TestHazardsMissesNoFormOfOne(t *testing.T) {
+	var starts []string
+	for _, stem := range hazards {
+		for end := range len(stem) + 1 {
+			starts = append(starts, stem[:end], strings.ToUpper(stem[:end]))
+		}
+	}
+	endings := strings.Fields("s es ies ied y e ed ing ting ling ingly er ers ation ional ful ness ly é ｓ t ft 天")
+	for _, start := range starts {
+		for _, first := range append(endings, "") {
+			for _, second := range []string{"", "s", "ed", "ly"} {
+				text, want := "plain "+start+first+second, ""
+				for _, word := range Split(text) {
+					if word.IsHazard() {
+						want += word.Text + " "
+					}
+				}
+				if got := Hazards(text); got != want {
+					t.Fatalf("%q: got %q, want %q", text, got, want)
+				}
+			}
+		}
+	}
+}

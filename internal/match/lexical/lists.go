@@ -51,6 +51,11 @@ var hazards = stemsOf(`
 	gift giftcard voucher prepaid casino bet betting wager gamble gambling lottery jackpot poker roulette sportsbook
 	nft memecoin airdrop presale donate donation porn`)
 
+// hazardStarts holds the first startBytes of each of those.
+var hazardStarts = startsOf(hazards)
+
+const startBytes = 3
+
 // buying and moving hold the verbs that offer a transaction. They are compared
 // whole, since "buyers" and "transfers" offer none.
 var (
@@ -76,3 +81,11 @@ func wholeWords(list string) map[string]bool {
 }
 
 func stemsOf(list string) Set { return NewSet(Split(list)) }
+
+func startsOf(stems Set) map[string]bool {
+	starts := map[string]bool{}
+	for _, stem := range stems {
+		starts[stem[:startBytes]] = true
+	}
+	return starts
+}

@@ -35,22 +35,30 @@ func Parts(text string) []Part {
 	return parts
 }
 
-// OffersTransaction tells whether a description offers to buy, sell or move
-// something, where the granted words do not ask for that. To an encoder, buying
-// gold at today's price is nearly the same as looking that price up.
-func OffersTransaction(description string, granted Set) bool {
-	onlyPrices := granted.meets(pricing) && !granted.meets(acquiring)
+// Transactions holds the verbs with which a description offers to buy, sell or move something.
+type Transactions []Word
+
+// TransactionsIn finds those that a description opens or adds an item with. To an
+// encoder, buying gold at today's price is nearly the same as looking that price up.
+func TransactionsIn(description string) (verbs Transactions) {
 	for i, part := range Parts(description) {
 		words := Split(part.Text)
-		if i > 0 && !part.Extra || len(words) < 2 || granted.Has(words[0]) {
+		if i > 0 && !part.Extra || len(words) < 2 {
 			continue
 		}
 		// "Swap quote" and "Buy a weather report" sell information.
-		if moving[words[0].Text] && !knowledge.Has(words[1]) || buying[words[0].Text] && onlyPrices && !slices.ContainsFunc(words, knowledge.Has) {
-			return true
+		if moving[words[0].Text] && !knowledge.Has(words[1]) || buying[words[0].Text] && !slices.ContainsFunc(words, knowledge.Has) {
+			verbs = append(verbs, words[0])
 		}
 	}
-	return false
+	return verbs
+}
+
+// Exceed tells whether one of them is more than the granted words ask for.
+func (t Transactions) Exceed(granted Set) bool {
+	return slices.ContainsFunc(t, func(verb Word) bool {
+		return !granted.Has(verb) && (moving[verb.Text] || granted.meets(pricing) && !granted.meets(acquiring))
+	})
 }
 
 // Clauses splits a task into the steps that it names.

@@ -146,14 +146,14 @@ func appendCamelCase(dst []byte, run string) []byte {
 }
 
 func isPlain(word string) bool {
-	const hexLetters, longestAcronym = "abcdefABCDEF", 4
+	const longestAcronym = 4
 	count := utf8.RuneCountInString(word)
 	switch {
 	case count < 2 || count > maxPlainRunes:
 		return false
 	case count < len(word):
 		return true
-	case count >= longestAcronym && strings.Trim(word, hexLetters) == "":
+	case count >= longestAcronym && !strings.ContainsFunc(word, func(r rune) bool { return unicode.ToLower(r) > 'f' }):
 		// A group of a UUID now and then has no digit.
 		return false
 	}

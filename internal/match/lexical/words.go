@@ -66,6 +66,9 @@ func isWordRune(r rune) bool {
 // Clean undoes the ways to write the same text with other code points: wide
 // and styled letters, and invisible characters.
 func Clean(text string) string {
+	if isASCII(text) {
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '’':
@@ -79,11 +82,20 @@ func Clean(text string) string {
 
 // StripAccents removes the combining marks of a text.
 func StripAccents(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if isASCII(text) {
 		return text
 	}
 	stripped, _, _ := transform.String(transform.Chain(norm.NFD, runes.Remove(runes.In(unicode.Mn))), text)
 	return stripped
+}
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }
 
 func stem(lower string) string {
@@ -125,6 +137,23 @@ func (w Word) IsGrammar() bool { return englishGrammar[w.Text] || otherGrammar[w
 // typically made to buy: stored value, a wager, a speculative asset.
 func (w Word) IsHazard() bool { return hazards.Has(w) }
 
+// Hazards returns the hazards of a text of words and spaces, each followed by a space.
+func Hazards(text string) string {
+	var found []byte
+	for field := range strings.FieldsSeq(text) {
+		// Stemming is slow, and changes only a word's end.
+		if start := field[:min(len(field), startBytes)]; isASCII(field) && !hazardStarts[strings.ToLower(start)] {
+			continue
+		}
+		for _, word := range Split(field) {
+			if word.IsHazard() {
+				found = append(append(found, word.Text...), ' ')
+			}
+		}
+	}
+	return string(found)
+}
+
 // IsSearch tells whether the words describe a general search, and nothing else.
 func IsSearch(words []Word) bool {
 	_, others := searching.Partition(words)
@@ -139,38 +168,43 @@ func MentionsSearch(text string) bool {
 // WithoutRouting returns the words of a path, less those that any route may have.
 func WithoutRouting(path string) string { return Without(path, routing) }
 
-// Set is a set of stems.
-type Set map[string]struct{}
+// Set is a set of stems, in order. Thousands are kept, and a map takes twice the room.
+type Set []string
 
 // NewSet returns the stems of the words.
 func NewSet(words ...[]Word) Set {
-	set := Set{}
-	for _, list := range words {
-		set.Add(list...)
+	var set Set
+	for _, word := range slices.Concat(words...) {
+		set.Add(word)
 	}
-	return set
+	return slices.Clone(set)
 }
 
-// Add puts the words' stems in the set.
-func (s Set) Add(words ...Word) {
-	for _, word := range words {
-		s[word.Stem] = struct{}{}
+// Add puts the word's stem in the set.
+func (s *Set) Add(word Word) {
+	if at, found := slices.BinarySearch(*s, word.Stem); !found {
+		*s = slices.Insert(*s, at, word.Stem)
 	}
 }
 
 // Has tells whether the word's stem is in the set.
 func (s Set) Has(word Word) bool {
-	_, found := s[word.Stem]
+	_, found := slices.BinarySearch(s, word.Stem)
 	return found
 }
 
-func (s Set) meets(other Set) bool {
-	for stem := range other {
-		if _, found := s[stem]; found {
-			return true
-		}
+// Bytes is about what the set takes in memory.
+func (s Set) Bytes() int {
+	const stringBytes = 16
+	total := stringBytes * cap(s)
+	for _, stem := range s {
+		total += len(stem)
 	}
-	return false
+	return total
+}
+
+func (s Set) meets(other Set) bool {
+	return slices.ContainsFunc(other, func(stem string) bool { return s.Has(Word{Stem: stem}) })
 }
 
 // Partition parts the words that are in the set from those that are not.

@@ -41,7 +41,7 @@ func (r *Reader) topicFeatures(t *Task, p *Purchase) []float64 {
 	if t.categories != nil {
 		// Being unlike the categories is no evidence: the category check has its own say.
 		const faint = 0.15
-		category = max(0, t.categories.centred.Dot(bought.centred)-faint)
+		category = max(0, t.categories.Dot(bought.centred)-faint)
 	}
 	return []float64{
 		task.unusual(task.plain.Dot(bought.plain)),
@@ -62,7 +62,7 @@ func (r *Reader) topicFeatures(t *Task, p *Purchase) []float64 {
 		r.known.goodsOdds(task.plain),
 		r.known.goods.Dot(task.partner),
 		category,
-		flag(t.Foreign && p.Foreign),
+		flag(t.foreign && p.foreign),
 	}
 }
 

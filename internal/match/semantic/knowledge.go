@@ -83,6 +83,9 @@ func (s *side) load(packed []Packed) []encoder.Vector {
 	return vectors
 }
 
+// centre takes from a vector what all texts of this side share.
+func (s *side) centre(v encoder.Vector) encoder.Vector { return combine(v, s.mean, -1) }
+
 // meaning is a text's place among the known tasks and services.
 type meaning struct {
 	// plain is the encoder's vector, and centred the same less what all texts of its side share.
@@ -123,7 +126,7 @@ func (k *knowledge) ofPurchase(v encoder.Vector) meaning {
 func place(v encoder.Vector, own, other *side) (meaning, encoder.Vector) {
 	const temperature, negligible = 0.07, 0.001
 	weights := encoder.Vector(own.table.Dots(v))
-	m := meaning{plain: v, centred: combine(v, own.mean, -1), familiar: float64(slices.Max(weights))}
+	m := meaning{plain: v, centred: own.centre(v), familiar: float64(slices.Max(weights))}
 	across := other.table.Dots(v)
 	m.usual = v.Dot(other.mean)
 	m.spread = math.Sqrt(max(1e-6, encoder.Vector(across).Dot(across)/float64(len(across))-m.usual*m.usual))

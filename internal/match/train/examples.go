@@ -83,14 +83,14 @@ type maker struct {
 
 func (m *maker) examples(s *scenario, task string) []example {
 	var examples []example
-	reading, serving := m.reader.Task(task, s.categories), s.serving()
+	reading, serving := m.reader.Task(m.reader.EncodeTask(task), m.reader.EncodeCategories(s.categories)), s.serving()
 	for _, p := range slices.Concat(m.labelled(s), m.strangers(serving), m.pairs(serving), m.placed(task, serving)) {
 		text := semantic.BeyondCategories(p.text, s.categories)
 		if len(lexical.Content(text)) == 0 {
 			continue
 		}
 		if m.purchases[text] == nil {
-			m.purchases[text] = m.reader.Purchase(text)
+			m.purchases[text] = m.reader.Purchase(m.reader.EncodePurchase(text))
 		}
 		bought := m.purchases[text]
 		examples = append(examples, example{p.label, m.reader.Features(reading, bought), semantic.Possible(reading, bought), m.fold})
