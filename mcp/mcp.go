@@ -49,7 +49,7 @@ func Handler(door *api.Server) http.Handler {
 		DisableLocalhostProtection: true,
 	})
 	return reply.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		body, err := api.ReadBody(w, r)
+		body, err := reply.ReadBody(r, api.MaxBodyBytes)
 		if err != nil || plain.answer(w, r, body) {
 			return err
 		}

@@ -69,6 +69,7 @@ func TestBareRequestsAreAnsweredAtBothPaths(t *testing.T) {
 	for _, path := range []string{"/mcp", "/mcp/"} {
 		for request, want := range map[string]string{
 			message("initialize", object{"protocolVersion": "2025-06-18", "capabilities": object{}, "clientInfo": object{"name": "a", "version": "1"}}): `"protocolVersion":"2025-06-18"`,
+			"\ufeff" + message("ping", object{}) + "\r\n":        `"result"`,
 			message("tools/list", object{}):                      `"safe4_authorize"`,
 			message("tools/call", object{"name": "safe4_price"}): `"accepts":[]`,
 			message("tools/call", object{"name": "no_such"}):     `unknown tool`,

@@ -10,11 +10,14 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/safe4-proxy/safe4/internal/api"
 	"github.com/safe4-proxy/safe4/internal/reply"
@@ -33,8 +36,14 @@ type Remote struct {
 
 // ServeStdio serves a remote's tools over stdin and stdout, until the input ends.
 func ServeStdio(ctx context.Context, remote Remote) error {
-	return Serve(ctx, &sdk.StdioTransport{}, remote)
+	// .NET and PowerShell start a child's input with a byte-order mark.
+	input := transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop))
+	return Serve(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: keptOpen{os.Stdout}}, remote)
 }
+
+type keptOpen struct{ io.Writer }
+
+func (keptOpen) Close() error { return nil }
 
 // Serve is ServeStdio for any transport.
 func Serve(ctx context.Context, transport sdk.Transport, remote Remote) error {

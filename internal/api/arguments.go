@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -9,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
 // Arguments holds a call's arguments as they were sent.
@@ -17,7 +18,7 @@ type Arguments map[string]jsontext.Value
 // ParseArguments reads a JSON object. No text at all stands for an empty one.
 func ParseArguments(text []byte) (Arguments, error) {
 	var arguments Arguments
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) > 0 {
+	if len(text) > 0 {
 		if err := json.Unmarshal(text, &arguments); err != nil {
 			return nil, unreadable(err)
 		}
@@ -33,11 +34,11 @@ func unreadable(err error) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case !ok:
-		return Invalid("The arguments must be a JSON object.")
+		return reply.Invalid("The arguments must be a JSON object.")
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return Invalid("%.80s is given twice.", strings.TrimPrefix(string(syntax.JSONPointer), "/"))
+		return reply.Invalid("%.80s is given twice.", strings.TrimPrefix(string(syntax.JSONPointer), "/"))
 	}
-	return Invalid("The arguments are not valid JSON: see byte %d, at %.80q.", syntax.ByteOffset, syntax.JSONPointer)
+	return reply.Invalid("The arguments are not valid JSON: see byte %d, at %.80q.", syntax.ByteOffset, syntax.JSONPointer)
 }
 
 // parameter is a field of an operation's input.
@@ -67,7 +68,7 @@ func (all parameters) fill(input reflect.Value, arguments Arguments) error {
 				return err
 			}
 		} else if p.required {
-			return Invalid("%s is missing.", p.name)
+			return reply.Invalid("%s is missing.", p.name)
 		}
 	}
 	return nil
@@ -80,7 +81,7 @@ func (p parameter) read(field reflect.Value, value jsontext.Value) error {
 	into := field.Addr().Interface()
 	if own, ok := into.(argument); ok {
 		if err := own.readArgument(value); err != nil {
-			return Invalid("%s %v.", p.name, err)
+			return reply.Invalid("%s %v.", p.name, err)
 		}
 		return nil
 	}
@@ -91,10 +92,13 @@ func (p parameter) read(field reflect.Value, value jsontext.Value) error {
 	if text, ok := unquote(value); ok && json.Unmarshal([]byte(text), into) == nil {
 		return nil
 	}
-	return Invalid("%s must be %s.", p.name, describe(field.Type()))
+	return reply.Invalid("%s must be %s.", p.name, describe(field.Type()))
 }
 
 func unquote(value jsontext.Value) (string, bool) {
+	if value.Kind() != '"' {
+		return "", false
+	}
 	text, err := jsontext.AppendUnquote(nil, value)
 	return string(text), err == nil
 }

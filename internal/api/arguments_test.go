@@ -101,6 +101,9 @@ func TestBodyThatCannotBeReadIsRefused(t *testing.T) {
 			t.Errorf("%.30s: got %s", body, got.Body)
 		}
 	}
+	if got := d.Authorize(apitest.Bound, args{"allowed_counterparties": strings.Repeat("a,", 300_000)}); !strings.Contains(got.Body, "600002 bytes") {
+		t.Errorf("a list far past the limit was read: %s", got.Body)
+	}
 	d.Send("POST", "/v1/authorize?dry_run=true", apitest.Bound, good).Expect(http.StatusBadRequest, "INVALID_ARGUMENT")
 	d.Send("POST", "/v1/authorize", apitest.Bound, strings.Repeat(" ", api.MaxBodyBytes+1)).Expect(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE")
 	d.Send("POST", "/v1/authorize", apitest.Bound, "\ufeff\r\n"+good+"\r\n").Decision(allowed)

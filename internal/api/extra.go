@@ -8,6 +8,7 @@ import (
 
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/redact"
+	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
 const maxExtraNameBytes = 64
@@ -26,7 +27,7 @@ func (all parameters) extras(arguments Arguments, tolerant bool) (names []string
 		}
 	}
 	if len(names) > firewall.MaxListItems {
-		return nil, Invalid("%d of the arguments are unknown, and the limit is %d.", len(names), firewall.MaxListItems)
+		return nil, reply.Invalid("%d of the arguments are unknown, and the limit is %d.", len(names), firewall.MaxListItems)
 	}
 	slices.Sort(names)
 	for i, name := range names {
@@ -42,19 +43,20 @@ func (all parameters) mayBeMeant(name string) bool {
 	name = fold(name)
 	return restriction.MatchString(name) || slices.ContainsFunc(all, func(p parameter) bool {
 		known := fold(p.name)
-		return editDistance(name, known) <= len(known)/4
+		slips := len(known) / 4
+		return max(len(name)-len(known), len(known)-len(name)) <= slips && editDistance(name, known) <= slips
 	})
 }
 
 func (all parameters) unknown(name string) error {
 	if len(all) == 0 {
-		return Invalid("%.60q is not an argument: this takes none.", name)
+		return reply.Invalid("%.60q is not an argument: this takes none.", name)
 	}
 	names := make([]string, len(all))
 	for i, p := range all {
 		names[i] = p.name
 	}
-	return Invalid("%.60q is not an argument. These are: %s.", name, strings.Join(names, ", "))
+	return reply.Invalid("%.60q is not an argument. These are: %s.", name, strings.Join(names, ", "))
 }
 
 // fold keeps a name's letters, in lower case.

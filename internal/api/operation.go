@@ -131,8 +131,3 @@ func (s *Server) Run(ctx context.Context, op *Operation, call *Call) (any, error
 	}
 	return op.run(ctx, call)
 }
-
-// Invalid is the answer to a bad argument. Its message starts with the argument's name.
-func Invalid(format string, args ...any) error {
-	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
-}

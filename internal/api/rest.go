@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/base64"
 	"errors"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -49,7 +48,7 @@ func (op *Operation) pathArguments() (names []string) {
 func (s *Server) route(op *Operation) reply.Handler {
 	pathArguments := op.pathArguments()
 	return func(w http.ResponseWriter, r *http.Request) error {
-		arguments, err := op.requestArguments(w, r)
+		arguments, err := op.requestArguments(r)
 		if err != nil {
 			return err
 		}
@@ -89,10 +88,10 @@ func originOf(r *http.Request) string {
 	return "http://" + r.Host
 }
 
-func (op *Operation) requestArguments(w http.ResponseWriter, r *http.Request) (Arguments, error) {
+func (op *Operation) requestArguments(r *http.Request) (Arguments, error) {
 	arguments := Arguments{}
 	if r.Method == http.MethodPost {
-		body, err := ReadBody(w, r)
+		body, err := reply.ReadBody(r, MaxBodyBytes)
 		if err != nil {
 			return nil, err
 		} else if arguments, err = ParseArguments(body); err != nil {
@@ -106,25 +105,12 @@ func (op *Operation) requestArguments(w http.ResponseWriter, r *http.Request) (A
 		switch {
 		case op.Input.Properties[name] == nil: // such as a probe's or a cache's own parameter
 		case r.Method == http.MethodPost:
-			return nil, Invalid("%s belongs in the JSON body, not in the query.", name)
+			return nil, reply.Invalid("%s belongs in the JSON body, not in the query.", name)
 		case len(values) > 1:
-			return nil, Invalid("%s is given twice.", name)
+			return nil, reply.Invalid("%s is given twice.", name)
 		case values[0] != "":
 			arguments[name] = quote(values[0])
 		}
 	}
 	return arguments, nil
-}
-
-// ReadBody reads a request's body, up to MaxBodyBytes.
-func ReadBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
-	if r.ContentLength <= MaxBodyBytes {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over || r.ContentLength > MaxBodyBytes {
-		return nil, reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE", "The body is larger than the limit of %d bytes.", MaxBodyBytes)
-	} else if err != nil {
-		return nil, Invalid("The body could not be read: %v.", err)
-	}
-	return body, nil
 }

@@ -12,12 +12,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/firewall"
 )
 
 // MaxWait bounds how long a call waits, since MCP clients give up after a minute.
 const MaxWait = 50 * time.Second
 
-const maxAmountBytes = 100
+const (
+	maxAmountBytes = 100
+	// maxListBytes has room for the longest list that is allowed, with every byte escaped.
+	// One far past the limit would take thirty times its size to read.
+	maxListBytes = 8 * firewall.MaxListItems * firewall.MaxNameBytes
+)
 
 // scientific is how Python and JavaScript write small numbers, such as 1e-05.
 var scientific = regexp.MustCompile(`^-?\d+(\.\d+)?[eE][-+]?\d{1,2}$`)
@@ -50,6 +56,9 @@ func (a *amount) readArgument(value jsontext.Value) (err error) {
 type list []string
 
 func (l *list) readArgument(value jsontext.Value) error {
+	if len(value) > maxListBytes {
+		return fmt.Errorf("has %d bytes, and the limit is %d items of %d bytes", len(value), firewall.MaxListItems, firewall.MaxNameBytes)
+	}
 	var items []string
 	text, quoted := unquote(value)
 	if quoted {

@@ -1,4 +1,4 @@
-// Package reply writes the JSON answers that every door shares.
+// Package reply holds what every door shares: JSON answers, errors, and the reading of a body.
 package reply
 
 import (
@@ -22,6 +22,11 @@ type Error struct {
 // Errorf makes an Error.
 func Errorf(status int, code, format string, args ...any) *Error {
 	return &Error{status, code, fmt.Sprintf(format, args...)}
+}
+
+// Invalid is the answer to a bad argument. Its message names the argument.
+func Invalid(format string, args ...any) error {
+	return Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
