@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"net/http"
-	"path"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -49,37 +48,6 @@ func (c *Console) backUp(w http.ResponseWriter, r *http.Request) error {
 	return download(w, "backup.gz", func(out *bufio.Writer) error { return c.Books.Backup(r.Context(), out) })
 }
 
-var contentTypes = map[string]string{
-	".jsonl": "application/jsonl", ".gz": "application/gzip", ".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8",
-}
-
-// download streams a file.
-func download(w http.ResponseWriter, name string, write func(*bufio.Writer) error) error {
-	w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
-	w.Header().Set("Content-Disposition", `attachment; filename="safe4-`+name+`"`)
-	body := &startedWriter{ResponseWriter: w}
-	out := bufio.NewWriterSize(body, 64<<10)
-	err := write(out)
-	if err != nil && !body.started {
-		w.Header().Del("Content-Disposition")
-		return err
-	} else if err != nil || out.Flush() != nil {
-		// A clean end would pass for the whole file.
-		panic(http.ErrAbortHandler)
-	}
-	return nil
-}
-
-type startedWriter struct {
-	http.ResponseWriter
-	started bool
-}
-
-func (w *startedWriter) Write(data []byte) (int, error) {
-	w.started = true
-	return w.ResponseWriter.Write(data)
-}
-
 // reindex answers with the head of the chain that is now indexed.
 func (c *Console) reindex(r *http.Request) (head audit.Link, err error) {
 	if err := c.Index.Rebuild(r.Context()); err != nil {
@@ -93,6 +61,14 @@ func (c *Console) reindex(r *http.Request) (head audit.Link, err error) {
 }
 
 func (c *Console) checkpoint(r *http.Request) (Checkpoint, error) { return Sign(r.Context(), c.Books) }
+
+func (c *Console) downloadCheckpoint(w http.ResponseWriter, r *http.Request) error {
+	return download(w, "checkpoint.txt", func(out *bufio.Writer) error {
+		signed, err := c.checkpoint(r)
+		_, _ = out.WriteString(signed.Checkpoint) // the writer keeps its error
+		return err
+	})
+}
 
 // Sign makes a checkpoint of the chain's head.
 func Sign(ctx context.Context, books *datadir.Books) (Checkpoint, error) {

@@ -55,7 +55,7 @@ func aMillionEntries(b *testing.B) *consoletest.World {
 	var model *firewall.DecisionEntry
 	other.Read(func(chain *report.Reader) error {
 		line, _ := audit.Entry(chain, made.Audit.Sequence)
-		model, err = report.DecodeDecision(line)
+		model, _, err = firewall.ReadDecision(line)
 		return err
 	})
 	for round := range rounds {
@@ -161,10 +161,12 @@ func BenchmarkMillionEntries(b *testing.B) {
 	}
 	ask("export/audit", "/v1/audit/export")
 	ask("export/payments", "/v1/payments/export")
+	ask("export/unconfirmed", "/v1/payments/export?state=unconfirmed")
 	for _, path := range []string{
 		"/", "/?period=30d", "/decisions", "/decisions?agent=agent-3&result=refused", "/entries/500000", "/spend", "/spend?by=task&state=settled", "/tasks", "/chain",
 		"/v1/audit?after=500000", "/v1/audit?task_id=task-3-3", "/v1/payments?state=unconfirmed", fmt.Sprintf("/v1/payments?payee=0x%040d", 7),
 		"/v1/spend?by=agent", "/v1/spend?by=task", "/v1/spend?by=payee", "/v1/spend?by=service", "/v1/spend?by=day", "/v1/tasks?status=expired",
+		"/approvals", "/actions", "/freeze", "/v1/budgets", "/v1/tasks/task-3-3", "/v1/audit/checkpoint",
 	} {
 		ask("page/"+strings.ReplaceAll(path, "/", "_"), path)
 	}

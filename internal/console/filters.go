@@ -34,7 +34,7 @@ func (q *query) filter(now time.Time) report.Filter {
 func (q *query) spending(now time.Time) report.Filter {
 	filter := q.filter(now)
 	filter.Spending = true
-	filter.Strangers = choose(q, "wallets", "true", "false") == "true" || report.IsStranger(filter.Agent)
+	filter.Strangers = choose(q, "wallets", "true", "false") == "true" || config.IsStranger(filter.Agent)
 	filter.State = choose(q, "state", append([]ledger.State{report.Authorized}, report.States...)...)
 	return filter
 }
@@ -60,6 +60,15 @@ func (q *query) moment(name string, now time.Time, intoDay time.Duration) time.T
 	return moment
 }
 
+// parseSpan reads a length of time above zero, which may be in days.
+func parseSpan(text string) (span time.Duration, ok bool) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Duration(days) * ledger.Day, days > 0
+	}
+	span, err := time.ParseDuration(text)
+	return span, err == nil && span > 0
+}
+
 // page reads which part of a list is wanted. Without `order`, `after` goes
 // forwards and `before` backwards.
 func (q *query) page(newestFirst bool) report.Page {
@@ -71,6 +80,11 @@ func (q *query) page(newestFirst bool) report.Page {
 		page.NewestFirst = !forwards && (newestFirst || page.Before != 0)
 	}
 	return page
+}
+
+// pageOfPage reads how far back a page's list starts.
+func (q *query) pageOfPage() report.Page {
+	return report.Page{Before: q.number("before", 0), Limit: rowsOnPage, NewestFirst: true}
 }
 
 // listOf reads the items on a page.

@@ -3,13 +3,12 @@ package console
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"encoding/csv"
-	"io"
 	"math"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/safe4-proxy/safe4/internal/report"
 )
@@ -86,32 +85,18 @@ func (c *Console) exportPayments(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return download(w, "payments."+format, func(out *bufio.Writer) error {
-		if format == "jsonl" {
-			return c.eachPayment(r.Context(), filter, func(payment *report.Payment) error { return writeLine(out, payment) })
-		}
-		table := csv.NewWriter(out)
-		defer table.Flush()
-		_ = table.Write(report.PaymentColumns) // the writer keeps its error
-		return c.eachPayment(r.Context(), filter, func(payment *report.Payment) error { return table.Write(payment.Cells()) })
-	})
-}
-
-func writeLine(out io.Writer, value any) error {
-	if err := json.MarshalWrite(out, value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(out, "\n")
-	return err
-}
-
-func (c *Console) eachPayment(ctx context.Context, filter report.Filter, visit func(*report.Payment) error) error {
-	return c.Index.Read(ctx, func(chain *report.Reader) error {
-		return chain.Each(filter, func(sequence uint64) error {
-			payment, err := report.ReadPayment(chain, sequence)
-			if err != nil || filter.State != "" && payment.State != filter.State {
-				return err
+		return c.Index.Read(r.Context(), func(chain *report.Reader) error {
+			if format == "jsonl" {
+				lines := jsontext.NewEncoder(out)
+				return chain.Payments(filter, func(payment *report.Payment) error { return json.MarshalEncode(lines, payment) })
 			}
-			return visit(payment)
+			table := csv.NewWriter(out)
+			_ = table.Write(report.PaymentColumns) // the writer keeps its error
+			if err := chain.Payments(filter, func(payment *report.Payment) error { return table.Write(payment.Cells()) }); err != nil {
+				return err // with nothing flushed, the answer can still be the error
+			}
+			table.Flush()
+			return table.Error()
 		})
 	})
 }

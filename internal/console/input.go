@@ -3,7 +3,6 @@ package console
 import (
 	"bytes"
 	"errors"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -21,34 +20,27 @@ const (
 	defaultPage, maxPage = 100, 1000
 )
 
-func invalid(format string, args ...any) error {
-	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
-}
-
 // readJSON is strict, because a member that is left out means "everything" or
 // "no limit". So one that is misspelt, null or blank must not pass for that.
 func readJSON(r *http.Request, into any, optional bool) error {
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+	body, err := reply.ReadBody(r, maxBodyBytes)
 	switch {
 	case err != nil:
-		return invalid("The body could not be read: %v.", err)
-	case len(body) > maxBodyBytes:
-		return reply.Errorf(http.StatusRequestEntityTooLarge, "TOO_LARGE", "The body is over the limit of %d bytes.", maxBodyBytes)
+		return err
 	case r.URL.RawQuery != "":
-		return invalid("This route takes no query: put its arguments in the JSON body.")
-	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 && optional {
+		return reply.Invalid("This route takes no query: put its arguments in the JSON body.")
+	case len(body) == 0 && optional:
 		return nil
 	}
 	var members map[string]any
 	if err := json.Unmarshal(body, &members); !bytes.HasPrefix(body, []byte("{")) {
-		return invalid("The body must be a JSON object, such as {}.")
+		return reply.Invalid("The body must be a JSON object, such as {}.")
 	} else if err != nil {
-		return invalid("The body is not valid JSON: %.300v.", err)
+		return reply.Invalid("The body is not valid JSON: %.300v.", err)
 	}
 	for name, value := range members {
 		if text, isText := value.(string); value == nil || isText && strings.TrimSpace(text) == "" {
-			return invalid("%.80q is empty: give it a value, or leave it out.", name)
+			return reply.Invalid("%.80q is empty: give it a value, or leave it out.", name)
 		}
 	}
 	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true))
@@ -56,11 +48,11 @@ func readJSON(r *http.Request, into any, optional bool) error {
 		name := strings.TrimPrefix(string(bad.JSONPointer), "/")
 		switch {
 		case errors.Is(err, json.ErrUnknownName):
-			return invalid("This route has no field %.80q.", name)
+			return reply.Invalid("This route has no field %.80q.", name)
 		case bad.Err != nil:
-			return invalid("%s: %.300v.", name, bad.Err)
+			return reply.Invalid("%s: %.300v.", name, bad.Err)
 		}
-		return invalid("%s has the wrong type: it must be a %s.", name, bad.GoType)
+		return reply.Invalid("%s has the wrong type: it must be a %s.", name, bad.GoType)
 	}
 	return err
 }
@@ -74,14 +66,14 @@ type query struct {
 func queryOf(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		err = invalid("The query cannot be read: %v.", err)
+		err = reply.Invalid("The query cannot be read: %v.", err)
 	}
 	return &query{values, err}
 }
 
 func (q *query) fail(format string, args ...any) {
 	if q.err == nil {
-		q.err = invalid(format, args...)
+		q.err = reply.Invalid(format, args...)
 	}
 }
 

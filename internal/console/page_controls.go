@@ -9,6 +9,7 @@ import (
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/approval"
 	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/report"
 )
 
@@ -25,7 +26,7 @@ func (c *Console) answerForm(_ http.ResponseWriter, r *http.Request) (next strin
 	case "reject":
 		_, err = c.resolve(r, approval.Rejected, "")
 	default:
-		err = invalid("The form holds no answer.")
+		err = reply.Invalid("The form holds no answer.")
 	}
 	return "/approvals/" + url.PathEscape(r.PathValue("id")), err
 }
@@ -44,15 +45,16 @@ func (c *Console) tasksPage(r *http.Request) (any, error) {
 	})
 }
 
+func formText(r *http.Request, name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
+
 func (c *Console) issueForm(r *http.Request) (any, error) {
-	field := func(name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
-	budget, err := decision.ParseMoney(field("budget"))
+	budget, err := decision.ParseMoney(formText(r, "budget"))
 	if err != nil {
-		return nil, invalid("budget: %v.", err)
+		return nil, reply.Invalid("budget: %v.", err)
 	}
 	return c.issueTask(r, TaskRequest{
-		Agent: field("agent"), Text: field("text"), Budget: &budget, TTL: field("ttl"), Match: field("match"),
-		Categories: commaList(field("categories")), Counterparties: commaList(field("counterparties")),
+		Agent: formText(r, "agent"), Text: formText(r, "text"), Budget: &budget, TTL: formText(r, "ttl"), Match: formText(r, "match"),
+		Categories: commaList(formText(r, "categories")), Counterparties: commaList(formText(r, "counterparties")),
 	})
 }
 
@@ -71,10 +73,9 @@ func (c *Console) revokeForm(_ http.ResponseWriter, r *http.Request) (string, er
 // freezeForm needs the word "everything", so that a blank field never stands for it.
 func freezeForm(change freezeChange) func(http.ResponseWriter, *http.Request) (string, error) {
 	return func(_ http.ResponseWriter, r *http.Request) (string, error) {
-		field := func(name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
-		target := firewall.Target{Agent: field("agent"), Task: field("task"), Payee: field("payee")}
+		target := firewall.Target{Agent: formText(r, "agent"), Task: formText(r, "task"), Payee: formText(r, "payee")}
 		if (target == firewall.Target{}) != r.PostForm.Has("everything") {
-			return "", invalid("Name one agent, task or payee.")
+			return "", reply.Invalid("Name one agent, task or payee.")
 		}
 		_, err := change(r.Context(), target, actorOf(r))
 		return "/freeze", err

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"net/http"
 	"strconv"
 
@@ -11,11 +10,6 @@ import (
 	"github.com/safe4-proxy/safe4/internal/report"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
-
-// pageOfPage reads how far back a page's list starts.
-func (q *query) pageOfPage() report.Page {
-	return report.Page{Before: q.number("before", 0), Limit: rowsOnPage, NewestFirst: true}
-}
 
 func entryLine(from store.Snapshot, sequence uint64) ([]byte, error) {
 	line, err := audit.Entry(from, sequence)
@@ -79,7 +73,7 @@ func (c *Console) entryPage(r *http.Request) (any, error) {
 		if view.Summary, err = report.Summarize(line); err != nil || view.Kind != report.KindDecision {
 			return err
 		}
-		if view.Decision, err = report.DecodeDecision(line); err != nil {
+		if view.Decision, _, err = firewall.ReadDecision(line); err != nil {
 			return err
 		}
 		if view.Result == report.Observed {
@@ -87,42 +81,6 @@ func (c *Console) entryPage(r *http.Request) (any, error) {
 		}
 		if report.Spends(view.Decision) {
 			view.Payment, err = report.ReadPayment(snapshot, sequence)
-		}
-		return err
-	})
-}
-
-type chainView struct {
-	Head audit.Link
-	// Kept is the checkpoint that the server last wrote beside its store.
-	Kept audit.Checkpoint
-	Key  string
-	// Verified is set when every entry was read and hashed for this page.
-	Verified bool
-	Broken   *audit.BrokenError
-	Entries  List[report.Summary]
-}
-
-// chainPage holds the store to its last checkpoint and, for a POST, verifies it all.
-func (c *Console) chainPage(r *http.Request) (any, error) {
-	q := queryOf(r)
-	filter, page := report.Filter{Kind: q.text("kind")}, q.pageOfPage()
-	kept, err := c.Books.LastCheckpoint()
-	if err := errors.Join(q.done(), err); err != nil {
-		return nil, err
-	}
-	view := &chainView{Kept: kept, Key: c.Books.Signer.Key(), Verified: r.Method == http.MethodPost}
-	return view, c.Index.Read(r.Context(), func(chain *report.Reader) error {
-		view.Head = chain.Head
-		err := kept.Holds(chain)
-		if err == nil && view.Verified {
-			entries := func(visit func([]byte) error) error { return audit.Entries(chain, 0, visit) }
-			_, err = audit.Verify(entries, kept, audit.Checkpoint{Sequence: chain.Head.Sequence, Hash: chain.Head.Hash})
-		}
-		if view.Broken, _ = errors.AsType[*audit.BrokenError](err); view.Broken != nil {
-			return nil
-		} else if err == nil {
-			view.Entries, err = summaries(chain, filter, page)
 		}
 		return err
 	})

@@ -1,9 +1,7 @@
 package console
 
 import (
-	"bufio"
 	"bytes"
-	"crypto/hmac"
 	"embed"
 	"html/template"
 	"net/http"
@@ -70,33 +68,6 @@ func (c *Console) pages() http.Handler {
 
 func notFound(what, name string) error {
 	return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no %s %.80q.", what, name)
-}
-
-func (c *Console) needSession(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := secretOf(r)
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		operator, err := c.signedIn(r, s)
-		r = actingAs(r, firewall.Actor{By: operator, Via: "console"})
-		switch {
-		case err != nil:
-			c.showError(w, r, err)
-		case operator == "":
-			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(returnPath(r)), http.StatusSeeOther)
-		case changes(r) && !hmac.Equal([]byte(r.PostFormValue("csrf")), []byte(s.formToken())):
-			c.showError(w, r, reply.Errorf(http.StatusForbidden, "FORBIDDEN", "Nothing was changed: the form is not one of this sign-in's. Load its page again."))
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-// returnPath is where to go on after sign-in: for a form, the page that it was on.
-func returnPath(r *http.Request) string {
-	if from, err := url.Parse(r.Referer()); changes(r) && err == nil {
-		return from.RequestURI()
-	}
-	return r.URL.RequestURI()
 }
 
 // frame is what every page is given.
@@ -193,12 +164,4 @@ func render(w http.ResponseWriter, status int, name string, f *frame) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = w.Write(bytes.Map(visible, page.Bytes())) // a browser that has gone needs no page
-}
-
-func (c *Console) downloadCheckpoint(w http.ResponseWriter, r *http.Request) error {
-	return download(w, "checkpoint.txt", func(out *bufio.Writer) error {
-		signed, err := c.checkpoint(r)
-		_, _ = out.WriteString(signed.Checkpoint) // the writer keeps its error
-		return err
-	})
 }

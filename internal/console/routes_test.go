@@ -16,6 +16,9 @@ import (
 	"github.com/safe4-proxy/safe4/internal/console"
 	"github.com/safe4-proxy/safe4/internal/console/consoletest"
 	"github.com/safe4-proxy/safe4/internal/ledger"
+	"github.com/safe4-proxy/safe4/internal/report"
+	"github.com/safe4-proxy/safe4/internal/store"
+	"github.com/safe4-proxy/safe4/internal/store/storetest"
 )
 
 // visitor is someone at the console, with a token, a cookie, or neither.
@@ -216,5 +219,29 @@ func TestPaymentsExportHasStatesAndNoFormula(t *testing.T) {
 		if got != want {
 			t.Errorf("%q: got %s, want %s", query, got, want)
 		}
+		if lines := withToken(t, w).expect(200, "GET", "/v1/payments/export?format=jsonl&"+query, "").Body.String(); strings.Count(lines, "}\n") != len(rows)-1 {
+			t.Errorf("%q: got %s for %d rows", query, lines, len(rows)-1)
+		}
+	}
+}
+
+func TestAnExportThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
+	w := consoletest.New(t, company)
+	w.Pad(1024)
+	w.Must(w.Index.CatchUp(t.Context()))
+	var keys []string
+	w.Read(func(chain *report.Reader) error {
+		return chain.Scan("report/", "", func(key string, _ []byte) error {
+			keys = append(keys, key)
+			return nil
+		})
+	})
+	storetest.Update(t, w.Books.Store, func(tx *store.Tx) error {
+		tx.Save(keys[0], store.Raw("damaged"))
+		return nil
+	})
+	if answer := withToken(t, w).expect(503, "GET", "/v1/payments/export", "").Body.String(); !strings.Contains(answer, "safe4 audit reindex") {
+		t.Errorf("got %s", answer)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/safe4-proxy/safe4/internal/config"
+	"github.com/safe4-proxy/safe4/internal/firewall"
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
@@ -108,6 +110,33 @@ func (c *Console) openSession(ctx context.Context, token config.TokenHash, brows
 		sessionEnds.Add(tx, store.Appointment{At: now.Add(sessionLife), Name: s.key()})
 		return nil
 	})
+}
+
+func (c *Console) needSession(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := secretOf(r)
+		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+		operator, err := c.signedIn(r, s)
+		r = actingAs(r, firewall.Actor{By: operator, Via: "console"})
+		switch {
+		case err != nil:
+			c.showError(w, r, err)
+		case operator == "":
+			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(returnPath(r)), http.StatusSeeOther)
+		case changes(r) && !hmac.Equal([]byte(r.PostFormValue("csrf")), []byte(s.formToken())):
+			c.showError(w, r, reply.Errorf(http.StatusForbidden, "FORBIDDEN", "Nothing was changed: the form is not one of this sign-in's. Load its page again."))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// returnPath is where to go on after sign-in: for a form, the page that it was on.
+func returnPath(r *http.Request) string {
+	if from, err := url.Parse(r.Referer()); changes(r) && err == nil {
+		return from.RequestURI()
+	}
+	return r.URL.RequestURI()
 }
 
 type signInView struct{ Next, Problem string }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/ledger"
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/report"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
@@ -110,13 +110,13 @@ func (c *Console) issueTask(r *http.Request, request TaskRequest) (Task, error) 
 	if request.Agent == "" {
 		names := c.agentNames()
 		if len(names) != 1 {
-			return Task{}, invalid("agent is needed, since the configuration has %d agents: %.500s", len(names), strings.Join(names, ", "))
+			return Task{}, reply.Invalid("agent is needed, since the configuration has %d agents: %.500s", len(names), strings.Join(names, ", "))
 		}
 		request.Agent = names[0]
 	}
 	life, ok := parseSpan(request.TTL)
 	if request.TTL != "" && !ok {
-		return Task{}, invalid("ttl must be a length of time above zero, such as 90s, 1h or 7d.")
+		return Task{}, reply.Invalid("ttl must be a length of time above zero, such as 90s, 1h or 7d.")
 	}
 	written := config.Task{
 		ID: request.ID, Text: request.Text, Budget: request.Budget,
@@ -126,15 +126,6 @@ func (c *Console) issueTask(r *http.Request, request TaskRequest) (Task, error) 
 	task := c.describe(issued)
 	task.Token = token
 	return task, err
-}
-
-// parseSpan reads a length of time above zero, which may be in days.
-func parseSpan(text string) (span time.Duration, ok bool) {
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return time.Duration(days) * ledger.Day, days > 0
-	}
-	span, err := time.ParseDuration(text)
-	return span, err == nil && span > 0
 }
 
 func (c *Console) getTask(r *http.Request) (task Task, err error) {

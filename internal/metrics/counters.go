@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/report"
 )
@@ -58,7 +59,7 @@ func (c *Counters) Expect(agent string) { c.spend.WithLabelValues(agent) }
 // Decided counts a decision.
 func (c *Counters) Decided(entry *firewall.DecisionEntry, took time.Duration) {
 	agent := entry.Agent
-	if report.IsStranger(agent) {
+	if config.IsStranger(agent) {
 		agent = strangers
 	}
 	result, code := report.ResultOf(&entry.Ruling)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/firewall"
@@ -63,9 +61,22 @@ func ReadPayment(from store.Snapshot, sequence uint64) (*Payment, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry, err := DecodeDecision(line)
+	return paymentIn(from, sequence, line)
+}
+
+func errMissing(sequence uint64) error {
+	return fmt.Errorf("audit entry %d is missing, or is not what the index says: `safe4 audit verify` checks the chain", sequence)
+}
+
+func paymentIn(from store.Snapshot, sequence uint64, line []byte) (*Payment, error) {
+	if line == nil {
+		return nil, errMissing(sequence)
+	}
+	entry, link, err := firewall.ReadDecision(line)
 	if err != nil {
-		return nil, fmt.Errorf("audit entry %d: %w", sequence, err)
+		return nil, err
+	} else if entry == nil || link.Sequence != sequence {
+		return nil, errMissing(sequence)
 	}
 	facts, terms := entry.Facts, &entry.Facts.Payment
 	p := &Payment{
@@ -87,10 +98,4 @@ func ReadPayment(from store.Snapshot, sequence uint64) (*Payment, error) {
 		p.Charged = p.Charged.Sub(used)
 	}
 	return p, err
-}
-
-// DecodeDecision reads a whole entry of KindDecision.
-func DecodeDecision(line []byte) (*firewall.DecisionEntry, error) {
-	entry := &firewall.DecisionEntry{Facts: &decision.Facts{}}
-	return entry, json.Unmarshal(line, entry)
 }

@@ -74,10 +74,11 @@ func live(t *rapid.T, w *consoletest.World) {
 
 // decoded reads every decision the slow way.
 func decoded(chain *report.Reader) (entries map[uint64]*firewall.DecisionEntry, err error) {
-	entries, sequence := map[uint64]*firewall.DecisionEntry{}, uint64(0)
-	return entries, audit.Entries(chain, 0, func(line []byte) (err error) {
-		if sequence++; strings.Contains(string(line[:200]), `"kind":"decision"`) {
-			entries[sequence], err = report.DecodeDecision(line)
+	entries = map[uint64]*firewall.DecisionEntry{}
+	return entries, audit.Entries(chain, 0, func(line []byte) error {
+		entry, link, err := firewall.ReadDecision(line)
+		if entry != nil {
+			entries[link.Sequence] = entry
 		}
 		return err
 	})
@@ -165,19 +166,36 @@ func checkPages(t *rapid.T, w *consoletest.World, chain *report.Reader, entries 
 
 // checkPayments holds the index's states and totals to those of the ledger's own records.
 func checkPayments(t *rapid.T, w *consoletest.World, chain *report.Reader, entries map[uint64]*firewall.DecisionEntry) {
+	var all []*report.Payment
 	byState, byDay, purchases := map[ledger.State][]uint64{}, map[string]decision.Money{}, 0
-	w.Must(chain.Each(report.Filter{Spending: true}, func(sequence uint64) error {
+	for _, sequence := range slices.Sorted(maps.Keys(entries)) {
+		if !report.Spends(entries[sequence]) || config.IsStranger(entries[sequence].Agent) {
+			continue
+		}
 		payment, err := report.ReadPayment(chain, sequence)
+		w.Must(err)
 		facts := entries[sequence].Facts
-		byState[payment.State] = append(byState[payment.State], sequence)
+		byState[payment.State], all = append(byState[payment.State], sequence), append(all, payment)
 		if day := facts.Time.Format(time.DateOnly); !payment.Charged.IsZero() {
 			byDay[day] = byDay[day].Add(payment.Charged)
 		}
 		if facts.Ledger.CreditEntry == 0 {
 			purchases++
 		}
-		return err
-	}))
+	}
+	for _, state := range append([]ledger.State{"", report.Authorized}, report.States...) {
+		want := slices.DeleteFunc(slices.Clone(all), func(p *report.Payment) bool { return state != "" && p.State != state })
+		w.Must(chain.Payments(report.Filter{State: state}, func(got *report.Payment) error {
+			if len(want) == 0 || *got != *want[0] {
+				t.Fatalf("%q: the export has %+v, want %v", state, got, want)
+			}
+			want = want[1:]
+			return nil
+		}))
+		if len(want) > 0 {
+			t.Fatalf("%q: the export lacks %+v", state, want[0])
+		}
+	}
 	for _, state := range append([]ledger.State{report.Authorized}, report.States...) {
 		if found, err := chain.Find(report.Filter{Spending: true, State: state}, report.Page{Limit: 100}); err != nil || !slices.Equal(found.Sequences, byState[state]) {
 			t.Fatalf("%s: got %v, want %v: %v", state, found.Sequences, byState[state], err)

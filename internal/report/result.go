@@ -14,9 +14,6 @@ const (
 	KindBypass   = "bypass"
 )
 
-// strangerPrefix starts the name of a wallet that buys decisions.
-const strangerPrefix = "wallet:"
-
 // The values of countedField, beside the empty one.
 const countedPayment, countedAuthorization = firewall.StagePayment, firewall.StageAuthorize
 
@@ -71,10 +68,6 @@ func chargeOf(facts *decision.Facts) decision.Money {
 	}
 	return facts.Charge()
 }
-
-// IsStranger reports whether an agent is a wallet that buys decisions. What it
-// spends is its own money, and no part of the deployment's.
-func IsStranger(agent string) bool { return strings.HasPrefix(agent, strangerPrefix) }
 
 // ServiceOf names a seller by its service entry, or else by its host.
 func ServiceOf(facts *decision.Facts) string {

@@ -31,7 +31,11 @@ func (r *Reader) Series(tasks []string, steps Steps) (map[Spender][]float64, err
 	}
 	var taskPlace [blockEntries]int
 	var dollars []float64
-	var lines [][]float64
+	// lines holds the line that was last used for each agent's code, and then for each given task.
+	lines := make([]struct {
+		agent uint16
+		steps []float64
+	}, blockEntries+len(tasks))
 	err := r.matches(Filter{Spending: true, Since: steps.Start, Until: steps.At(steps.Count)}, func(b *block, rows []int, returned []refund) {
 		for code, name := range b.names(taskField) {
 			taskPlace[code] = places[string(name)]
@@ -41,18 +45,21 @@ func (r *Reader) Series(tasks []string, steps Steps) (map[Spender][]float64, err
 			dollars = append(dollars, decision.MoneyFromBytes(amount).Float())
 		}
 		agents := b.names(agentField)
-		lines = append(lines[:0], make([][]float64, len(agents)*len(tasks))...)
+		clear(lines)
 		add := func(row int, amount float64) {
-			agent, task := int(b.code(agentField, row)), taskPlace[b.code(taskField, row)]
-			line := &lines[agent*len(tasks)+task]
-			if *line == nil {
+			agent, task := b.code(agentField, row), taskPlace[b.code(taskField, row)]
+			line := &lines[agent]
+			if task != 0 {
+				line = &lines[blockEntries+task]
+			}
+			if line.steps == nil || line.agent != agent {
 				who := Spender{string(agents[agent]), tasks[task]}
 				if series[who] == nil {
 					series[who] = make([]float64, steps.Count)
 				}
-				*line = series[who]
+				line.agent, line.steps = agent, series[who]
 			}
-			(*line)[(b.time(row)-start)/step] += amount
+			line.steps[(b.time(row)-start)/step] += amount
 		}
 		for _, row := range rows {
 			add(row, dollars[order.Uint16(b.sections[chargesSection][2*row:])])

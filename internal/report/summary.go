@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/safe4-proxy/safe4/decision"
+	"github.com/safe4-proxy/safe4/internal/firewall"
 )
 
 // Summary is an audit entry of any kind, as one line of a list.
@@ -52,8 +53,8 @@ func Summarize(line []byte) (Summary, error) {
 		s.What = strings.Join(parts, ", ")
 		return s, nil
 	}
-	entry, err := DecodeDecision(line)
-	if err != nil {
+	entry, _, err := firewall.ReadDecision(line)
+	if entry == nil {
 		return s, err
 	}
 	facts := entry.Facts

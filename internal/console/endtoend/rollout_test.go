@@ -235,3 +235,17 @@ func TestAHeldActionIsApprovedInTheBrowserAndWaitsOutAFreeze(t *testing.T) {
 	server.MustRun("unfreeze")
 	browser.Expect("Completed", "<i>yes</i>")
 }
+
+func TestTheLastPageOfActionsHasNoNext(t *testing.T) {
+	t.Parallel()
+	server, target := safe4test.Start(t, safe4test.Config{API: true}.String()), safe4test.NewSeller(t).Handle("/hook", http.NotFound)
+	for range 4 {
+		server.Call(t, "api", safe4test.AgentToken, "POST", "/v1/actions", `{"url": "`+target+`", "approve": true}`).Expect(201, "")
+	}
+	var first, last console.Actions
+	server.Console(t, "GET", "/v1/actions?limit=2", "").JSON(&first)
+	server.Console(t, "GET", "/v1/actions?limit=2&before="+first.Next, "").JSON(&last)
+	if len(last.Data) != 2 || last.Data[0].ID == first.Data[0].ID || last.Next != "" {
+		t.Errorf("got %+v, and then %+v", first, last)
+	}
+}
