@@ -54,6 +54,10 @@ func runBackup(cmd *cobra.Command, args []string) error {
 	if args[0] == "-" {
 		return backUp(cmd, cmd.OutOrStdout())
 	}
+	// The rename below would put a file in the place of a pipe or a device.
+	if there, err := os.Stat(args[0]); err == nil && !there.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file: name one, or - for standard output", args[0])
+	}
 	// An earlier backup of that name stays until this one is whole.
 	file, err := os.CreateTemp(filepath.Dir(args[0]), ".safe4-backup-")
 	if err != nil {

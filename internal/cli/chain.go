@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/spf13/cobra"
+
 	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/console"
 	"github.com/safe4-proxy/safe4/internal/datadir"
@@ -51,4 +53,14 @@ func (c chain) checkpoint(ctx context.Context) (signed console.Checkpoint, err e
 		return signed, err
 	}
 	return console.Sign(ctx, c.books)
+}
+
+// entriesWithProgress is chain.entries for a person who waits.
+func (c chain) entriesWithProgress(cmd *cobra.Command, start func(*cobra.Command, string, func() int64) *progress, visit func([]byte) error) error {
+	shown := start(cmd, "Reading entries", func() int64 {
+		head, _ := c.checkpoint(cmd.Context()) // without it, only the count is shown
+		return int64(head.Sequence)            //nolint:gosec // no chain is that long
+	})
+	defer shown.stop()
+	return c.entries(cmd.Context(), shown.counting(visit))
 }

@@ -36,7 +36,10 @@ It is a build of Caddy, and has Caddy's commands too.`
 }
 
 func register(name, usage, short, long string, build func(*cobra.Command)) {
-	caddycmd.RegisterCommand(caddycmd.Command{Name: name, Usage: usage, Short: short, Long: long, CobraFunc: build})
+	caddycmd.RegisterCommand(caddycmd.Command{Name: name, Usage: usage, Short: short, Long: long, CobraFunc: func(cmd *cobra.Command) {
+		cmd.PersistentPreRunE = refuseEmptyFlags
+		build(cmd)
+	}})
 }
 
 // warnings is the log of a command: what goes wrong, and nothing else.

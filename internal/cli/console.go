@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,13 +19,28 @@ import (
 
 const defaultConsoleURL = "http://127.0.0.1:8404"
 
+const viaConsole = `
+
+It talks to the console at SAFE4_CONSOLE_URL (default ` + defaultConsoleURL + `) with
+SAFE4_OPERATOR_TOKEN.`
+
 // consoleClient ignores proxy variables: a shell that has run `safe4 env` must
 // not send the operator's token through the agents' door.
-var consoleClient = &http.Client{Transport: &http.Transport{}}
+var consoleClient = &http.Client{Transport: &http.Transport{}, CheckRedirect: keepMethod}
+
+// keepMethod follows no redirect that makes a GET of a change. That would list
+// the freezes, and pass for having made one.
+func keepMethod(next *http.Request, before []*http.Request) error {
+	const mostRedirects = 10
+	if next.Method != before[0].Method || len(before) >= mostRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
 
 // callConsole returns the body of the running console's answer, if that is a success.
 func callConsole(ctx context.Context, method, path string, input any) (io.ReadCloser, error) {
-	token := strings.TrimSpace(os.Getenv("SAFE4_OPERATOR_TOKEN"))
+	token := setting("SAFE4_OPERATOR_TOKEN")
 	if token == "" {
 		return nil, errors.New("set SAFE4_OPERATOR_TOKEN to ask a running safe4, or read a stopped one with --data DIR")
 	}
@@ -36,7 +50,7 @@ func callConsole(ctx context.Context, method, path string, input any) (io.ReadCl
 			return nil, err
 		}
 	}
-	base := strings.TrimRight(cmp.Or(os.Getenv("SAFE4_CONSOLE_URL"), defaultConsoleURL), "/")
+	base := strings.TrimRight(cmp.Or(setting("SAFE4_CONSOLE_URL"), defaultConsoleURL), "/")
 	request, err := http.NewRequestWithContext(ctx, method, base+path, &body) //nolint:gosec // the operator's own setting
 	if err != nil {
 		return nil, fmt.Errorf("SAFE4_CONSOLE_URL: %w", err)
@@ -91,48 +105,4 @@ func withConsole(cmd *cobra.Command, use func(consoleDoor) error) error {
 		}
 		return use(inProcess(console.Stopped(c.books)))
 	})
-}
-
-func inProcess(routes http.Handler) consoleDoor {
-	return func(ctx context.Context, method, path string, _ any) (io.ReadCloser, error) {
-		request, err := http.NewRequestWithContext(ctx, method, path, http.NoBody)
-		if err != nil {
-			return nil, err
-		}
-		body, pipe := io.Pipe()
-		answer := &pipedAnswer{PipeWriter: pipe, header: http.Header{}, status: make(chan int, 1)}
-		go func() {
-			defer func() {
-				answer.WriteHeader(http.StatusOK)
-				if cause := recover(); cause != nil { // as a route breaks off a download
-					pipe.CloseWithError(fmt.Errorf("the store could not be read to its end (%v): `safe4 audit verify` checks it", cause))
-				}
-				_ = pipe.Close()
-			}()
-			routes.ServeHTTP(answer, request)
-		}()
-		return successBody(&http.Response{StatusCode: <-answer.status, Body: body}, "the store")
-	}
-}
-
-// pipedAnswer streams a route's answer to its reader.
-type pipedAnswer struct {
-	*io.PipeWriter
-	header  http.Header
-	status  chan int
-	started bool
-}
-
-func (a *pipedAnswer) Header() http.Header { return a.header }
-
-func (a *pipedAnswer) WriteHeader(status int) {
-	if !a.started {
-		a.started = true
-		a.status <- status
-	}
-}
-
-func (a *pipedAnswer) Write(data []byte) (int, error) {
-	a.WriteHeader(http.StatusOK)
-	return a.PipeWriter.Write(data)
 }

@@ -20,7 +20,7 @@ it also checks the RPCs and the database. It exits with 1 if a check fails.`,
 		func(cmd *cobra.Command) {
 			cmd.Flags().String("config", "", "the Caddyfile or Caddy JSON that safe4 runs with")
 			cmd.Flags().String("data", "", "the data folder")
-			cmd.Flags().Bool("json", false, "print JSON")
+			jsonFlag(cmd)
 			cmd.Args, cmd.RunE = cobra.NoArgs, runDoctor
 		})
 }
@@ -39,7 +39,7 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	asJSON, _ := cmd.Flags().GetBool("json")
+	asJSON := wantsJSON(cmd)
 	if asJSON {
 		err = printJSON(cmd.OutOrStdout(), findings)
 	}

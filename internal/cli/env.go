@@ -18,7 +18,7 @@ func init() {
 Python and Go. Use it as: eval "$(safe4 env AGENT)"`,
 		func(cmd *cobra.Command) {
 			data := cmd.Flags().String("data", caddymodule.DefaultData(), "the data folder")
-			asJSON := cmd.Flags().Bool("json", false, "print JSON")
+			jsonFlag(cmd)
 			cmd.Args = cobra.ExactArgs(1)
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				variables, err := agentEnvironment(*data, args[0])
@@ -30,7 +30,7 @@ Python and Go. Use it as: eval "$(safe4 env AGENT)"`,
 					values[variable.Name] = variable.Value
 					script += "export " + variable.Name + "='" + strings.ReplaceAll(variable.Value, "'", `'\''`) + "'\n"
 				}
-				if *asJSON {
+				if wantsJSON(cmd) {
 					return printJSON(cmd.OutOrStdout(), values)
 				}
 				_, err = fmt.Fprint(cmd.OutOrStdout(), script)

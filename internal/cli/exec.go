@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -124,7 +123,7 @@ func taskFromFlags(cmd *cobra.Command) (request console.TaskRequest, err error) 
 // which it first starts unless one is running. It returns the variables that
 // its configuration reads.
 func chooseFirewall(cmd *cobra.Command, request *console.TaskRequest) (stop func() error, configured []string, err error) {
-	if os.Getenv("SAFE4_OPERATOR_TOKEN") != "" && flagText(cmd, "config") == "" {
+	if setting("SAFE4_OPERATOR_TOKEN") != "" && flagText(cmd, "config") == "" {
 		for _, name := range []string{"data", "model", "allow-private"} {
 			if cmd.Flag(name).Changed {
 				return nil, nil, fmt.Errorf("--%s is for a firewall of exec's own, and SAFE4_OPERATOR_TOKEN chooses the running one: leave out one of them", name)
@@ -153,33 +152,4 @@ func chooseFirewall(cmd *cobra.Command, request *console.TaskRequest) (stop func
 		return nil, nil, errors.New("another safe4 is using this data folder: set SAFE4_OPERATOR_TOKEN and leave out --config to work through it, or name another folder with --data")
 	}
 	return stop, policy.Variables, cmp.Or(err, os.Setenv("SAFE4_CONSOLE_URL", "http://"+addresses[1]), os.Setenv("SAFE4_OPERATOR_TOKEN", token))
-}
-
-// childEnvironment is the inherited one without any secret of the operator's
-// side, under whatever name, and with the agent's settings.
-func childEnvironment(inherited, secretNames, configured []string, settings []datadir.Variable) (environment []string) {
-	secretNames = append(secretNames, "SAFE4_OPERATOR_TOKEN")
-	var secrets []string
-	for _, variable := range inherited {
-		const shortest = 8 // a shorter value could be part of anything
-		if name, value, _ := strings.Cut(variable, "="); slices.Contains(secretNames, name) && len(value) >= shortest {
-			secrets = append(secrets, value)
-		}
-	}
-	// What the rest of a Caddyfile reads may be secret too, as a key in header_up is.
-	configured = slices.DeleteFunc(configured, func(name string) bool {
-		return slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "XDG_")
-	})
-	// ALL_PROXY could take some clients round the firewall.
-	dropped := slices.Concat(secretNames, configured, []string{"SAFE4_CONSOLE_URL", "CADDY_ADMIN", "ALL_PROXY", "all_proxy"})
-	for _, variable := range inherited {
-		name, value, _ := strings.Cut(variable, "=")
-		if !slices.Contains(dropped, name) && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) }) {
-			environment = append(environment, variable)
-		}
-	}
-	for _, variable := range settings {
-		environment = append(environment, variable.Name+"="+variable.Value) // of two, the later counts
-	}
-	return environment
 }

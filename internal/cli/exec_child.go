@@ -5,7 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
+
+	"github.com/safe4-proxy/safe4/internal/datadir"
 )
 
 // The statuses that shells give.
@@ -45,4 +49,33 @@ func runChild(command, environment []string) (status int, err error) {
 			return child.ProcessState.ExitCode(), nil
 		}
 	}
+}
+
+// childEnvironment is the inherited one without any secret of the operator's
+// side, under whatever name, and with the agent's settings.
+func childEnvironment(inherited, secretNames, configured []string, settings []datadir.Variable) (environment []string) {
+	secretNames = append(secretNames, "SAFE4_OPERATOR_TOKEN")
+	var secrets []string
+	for _, variable := range inherited {
+		const shortest = 8 // a shorter value could be part of anything
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains(secretNames, name) && len(value) >= shortest {
+			secrets = append(secrets, value)
+		}
+	}
+	// What the rest of a Caddyfile reads may be secret too, as a key in header_up is.
+	configured = slices.DeleteFunc(configured, func(name string) bool {
+		return slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "XDG_")
+	})
+	// ALL_PROXY could take some clients round the firewall.
+	dropped := slices.Concat(secretNames, configured, []string{"SAFE4_CONSOLE_URL", "CADDY_ADMIN", "ALL_PROXY", "all_proxy"})
+	for _, variable := range inherited {
+		name, value, _ := strings.Cut(variable, "=")
+		if !slices.Contains(dropped, name) && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) }) {
+			environment = append(environment, variable)
+		}
+	}
+	for _, variable := range settings {
+		environment = append(environment, variable.Name+"="+variable.Value) // of two, the later counts
+	}
+	return environment
 }

@@ -70,19 +70,21 @@ func summarize(entry *firewall.DecisionEntry) (verb, line string) {
 }
 
 func eachDecision(ctx context.Context, task string, visit func(*firewall.DecisionEntry)) error {
-	for after := uint64(0); ; {
+	for after := "0"; after != ""; {
 		var page console.Entries
-		path := fmt.Sprintf("/v1/audit?limit=1000&task_id=%s&after=%d", url.QueryEscape(task), after)
-		if err := askConsole(ctx, http.MethodGet, path, nil, &page); err != nil || len(page.Data) == 0 {
+		path := "/v1/audit?kind=decision&limit=1000&task_id=" + url.QueryEscape(task) + "&after=" + after
+		if err := askConsole(ctx, http.MethodGet, path, nil, &page); err != nil {
 			return err
 		}
 		for _, line := range page.Data {
-			entry, link, err := firewall.ReadDecision(line)
-			if after = link.Sequence; err != nil {
+			entry, _, err := firewall.ReadDecision(line)
+			if err != nil {
 				return err
 			} else if entry != nil {
 				visit(entry)
 			}
 		}
+		after = page.Next
 	}
+	return nil
 }

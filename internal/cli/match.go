@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ The judge's API key, if it needs one, is read from SAFE4_JUDGE_KEY.`,
 					if judge.URL == "" {
 						return errors.New("--judge-model and --judge-timeout need --judge URL")
 					}
-					judge.APIKey, config.Judge = os.Getenv("SAFE4_JUDGE_KEY"), &judge
+					judge.APIKey, config.Judge = setting("SAFE4_JUDGE_KEY"), &judge
 				}
 				return matchFile(cmd, config, args[0])
 			}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,7 @@ For clients that start their MCP servers as commands, such as Claude Desktop.
 
 With SAFE4_URL, it passes each call to that safe4_api, with SAFE4_TOKEN as the
 agent's token. Without, it works alone, on a store of its own.`, func(cmd *cobra.Command) {
-		standaloneFlags(cmd)
+		policyFlags(cmd)
 		cmd.Args, cmd.RunE = cobra.NoArgs, runMCP
 	})
 }
@@ -29,7 +28,7 @@ agent's token. Without, it works alone, on a store of its own.`, func(cmd *cobra
 func runMCP(cmd *cobra.Command, _ []string) error {
 	ctx, stopSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stopSignals()
-	baseURL := strings.TrimSpace(os.Getenv("SAFE4_URL"))
+	baseURL := setting("SAFE4_URL")
 	if baseURL == "" {
 		client, baseURL, token, stop, err := standalone(cmd)
 		if err != nil {
@@ -45,7 +44,7 @@ func runMCP(cmd *cobra.Command, _ []string) error {
 	if unused != nil {
 		return unused
 	}
-	return unlessCancelled(mcp.ServeStdio(ctx, mcp.Remote{BaseURL: baseURL, Token: strings.TrimSpace(os.Getenv("SAFE4_TOKEN"))}))
+	return unlessCancelled(mcp.ServeStdio(ctx, mcp.Remote{BaseURL: baseURL, Token: setting("SAFE4_TOKEN")}))
 }
 
 func unlessCancelled(err error) error {

@@ -21,8 +21,6 @@ func policyFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSlice("allow-private", nil, "an address range that is not public and may be reached, such as 127.0.0.1")
 }
 
-func flagText(cmd *cobra.Command, name string) string { return cmd.Flag(name).Value.String() }
-
 // readPolicy applies the flags to the configuration, and names the agent to act
 // as. A configuration with no agent gets one, with the default limits.
 func readPolicy(cmd *cobra.Command, defaultAgent, defaultData string) (policy *embedded.Config, agent string, err error) {

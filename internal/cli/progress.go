@@ -88,13 +88,3 @@ func (p *progress) counting(visit func([]byte) error) func([]byte) error {
 		return visit(line)
 	}
 }
-
-// entriesWithProgress is chain.entries for a person who waits.
-func (c chain) entriesWithProgress(cmd *cobra.Command, start func(*cobra.Command, string, func() int64) *progress, visit func([]byte) error) error {
-	shown := start(cmd, "Reading entries", func() int64 {
-		head, _ := c.checkpoint(cmd.Context()) // without it, only the count is shown
-		return int64(head.Sequence)            //nolint:gosec // no chain is that long
-	})
-	defer shown.stop()
-	return c.entries(cmd.Context(), shown.counting(visit))
-}

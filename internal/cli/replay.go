@@ -48,7 +48,7 @@ func runReplay(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	asJSON, _ := cmd.Flags().GetBool("json")
+	asJSON := wantsJSON(cmd)
 	out, decisions, changes := cmd.OutOrStdout(), 0, map[string]int{}
 	err = withChain(cmd.Context(), flagText(cmd, "data"), func(c chain) error {
 		return c.entriesWithProgress(cmd, startOutputProgress, func(line []byte) error {

@@ -3,15 +3,12 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -20,69 +17,8 @@ import (
 	"github.com/safe4-proxy/safe4/internal/redact"
 )
 
-const viaConsole = `
-
-It talks to the console at SAFE4_CONSOLE_URL (default ` + defaultConsoleURL + `) with
-SAFE4_OPERATOR_TOKEN.`
-
 // maxCellBytes keeps one seller's long text from widening a whole table.
 const maxCellBytes = 64
-
-func jsonFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }
-
-// readingFlags are those of a command that changes nothing.
-func readingFlags(cmd *cobra.Command) {
-	jsonFlag(cmd)
-	cmd.Flags().String("data", "", "read the data folder of a stopped safe4")
-}
-
-// parameter is a flag that becomes a parameter of a query.
-type parameter struct{ flag, name, help string }
-
-var (
-	agentParameter = parameter{"agent", "agent", "only this agent's"}
-	taskParameter  = parameter{"task", "task_id", "only those of the task with this id"}
-	limitParameter = parameter{"limit", "limit", "the most to list (default 100)"}
-
-	entryParameters = []parameter{
-		agentParameter, taskParameter,
-		{"payee", "payee", "only those to this address"},
-		{"service", "service", "only those of this service entry, or this host if it has none"},
-		{"result", "result", "only those allowed, observed, held or refused"},
-		{"since", "since", "from this date (2027-01-01), time, or this long ago (24h, 7d)"},
-		{"until", "until", "to the end of this date in UTC, or to this time"},
-	}
-)
-
-// queryFlags adds flags, and returns what reads those that were given.
-func queryFlags(cmd *cobra.Command, parameters ...parameter) func() url.Values {
-	for _, p := range parameters {
-		cmd.Flags().Var(new(filledText), p.flag, p.help)
-	}
-	return func() url.Values {
-		values := url.Values{}
-		for _, p := range parameters {
-			if cmd.Flags().Changed(p.flag) {
-				values.Set(p.name, flagText(cmd, p.flag))
-			}
-		}
-		return values
-	}
-}
-
-// filledText is a flag that refuses to be empty, as an unset variable leaves it.
-// Left out, it would mean everything, or no limit.
-type filledText string
-
-func (t *filledText) String() string { return string(*t) }
-func (*filledText) Type() string     { return "string" }
-
-func (t *filledText) Set(text string) error {
-	if *t = filledText(text); strings.TrimSpace(text) == "" {
-		return errors.New("it is empty: give it a value, or leave it out")
-	}
-	return nil
-}
 
 // show asks the console, and prints its answer: as it is with --json, and
 // otherwise for a person.
@@ -94,7 +30,7 @@ func show[T any](cmd *cobra.Command, method, path string, input any, describe fu
 	})
 	if err != nil {
 		return err
-	} else if flagText(cmd, "json") == "true" {
+	} else if wantsJSON(cmd) {
 		return printJSON(cmd.OutOrStdout(), json.RawMessage(harmlessJSON(raw)))
 	}
 	var answer T
@@ -104,20 +40,6 @@ func show[T any](cmd *cobra.Command, method, path string, input any, describe fu
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	describe(table, answer)
 	return table.Flush()
-}
-
-// harmlessJSON is the same value, with escapes for the characters that JSON
-// allows as they are and a terminal may obey.
-func harmlessJSON(text []byte) string {
-	var escaped strings.Builder
-	for _, r := range string(text) {
-		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			_, _ = fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }
 
 // printRow prints one row of a table. Errors come out when the table is flushed.

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,8 +25,6 @@ const (
 	takeOverEvery = 200 * time.Millisecond
 	redialEvery   = 25 * time.Millisecond
 )
-
-func standaloneFlags(cmd *cobra.Command) { policyFlags(cmd) }
 
 // standalone gives `safe4 mcp` a server with a store of its own. The processes
 // that share a data folder elect one to serve them all over a unix socket.
@@ -64,15 +60,15 @@ func standalone(cmd *cobra.Command) (client *http.Client, baseURL, token string,
 }
 
 // actionsOnly reports whether the queue is in PostgreSQL, where no budget is kept.
-func actionsOnly() bool { return os.Getenv("SAFE4_URL") == "" && os.Getenv("DATABASE_URL") != "" }
+func actionsOnly() bool { return setting("SAFE4_URL") == "" && setting("DATABASE_URL") != "" }
 
 // usePostgres moves the queue to DATABASE_URL.
 func usePostgres(app *caddymodule.App) error {
-	account := strings.TrimSpace(os.Getenv("MCP_ACCOUNT_ID"))
+	account := setting("MCP_ACCOUNT_ID")
 	if account == "" {
 		return errors.New("with DATABASE_URL, set MCP_ACCOUNT_ID to a name for this account's actions")
 	}
-	name, err := postgres.Name(os.Getenv("DATABASE_URL"), account)
+	name, err := postgres.Name(setting("DATABASE_URL"), account)
 	if err != nil {
 		return fmt.Errorf("DATABASE_URL: %w", err)
 	}

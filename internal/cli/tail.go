@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/console"
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/report"
@@ -92,7 +91,7 @@ func (t *tail) print(out io.Writer, lines []json.RawMessage) error {
 			return err
 		}
 		text := string(line)
-		if t.last = entry.Sequence; flagText(t.cmd, "json") != "true" {
+		if t.last = entry.Sequence; !wantsJSON(t.cmd) {
 			text = harmless(entryLine(entry))
 		} else if isTerminal(out) { // elsewhere the bytes matter, for the hash
 			text = harmlessJSON(line)
@@ -114,15 +113,4 @@ func entryLine(entry report.Summary) string {
 		verdict, what = string(entry.Result), fmt.Sprintf("%s  %s  %s  %s", code, cellText(entry.Amount), entry.Service, brief(what))
 	}
 	return fmt.Sprintf("%6d  %s  %-14s  %-12s  %s", entry.Sequence, cellText(entry.Time), verdict, entry.Agent, what)
-}
-
-func reindexCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "reindex", Short: "Builds again, from the chain, the index behind lists and totals", Args: cobra.NoArgs}
-	jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return show(cmd, http.MethodPost, "/v1/audit/reindex", nil, func(out io.Writer, head audit.Link) {
-			_, _ = fmt.Fprintf(out, "Indexed %d entries.\n", head.Sequence)
-		})
-	}
-	return cmd
 }

@@ -65,15 +65,6 @@ func issueTaskCommand() *cobra.Command {
 	return cmd
 }
 
-// members turns the flags that were given into a JSON body.
-func members(given url.Values) map[string]any {
-	body := map[string]any{}
-	for name := range given {
-		body[name] = given.Get(name)
-	}
-	return body
-}
-
 func oneTaskCommand(verb, short, method string, flags func(*cobra.Command)) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	flags(cmd)
