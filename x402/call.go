@@ -30,7 +30,22 @@ func (c Call) IsToolCall() bool { return c.Method == methodToolCall }
 func MayGetChallenge(body []byte) bool {
 	// A search is quick when its first letter is rare.
 	has := func(word string) bool { return bytes.Contains(body, []byte(word)) }
-	return has(`jsonrpc"`) && (has(`/call"`) || has(`tasks/get"`)) || has(`Id"`) && has(`messageId"`) && has(`parts"`)
+	return mayBeCall(body) && (has(`jsonrpc"`) && (has(`/call"`) || has(`tasks/get"`)) || has(`Id"`) && has(`messageId"`) && has(`parts"`))
+}
+
+// mayBeCall spares a large object the search. What is large in a call is its
+// params or its message, so the protocol's own keys stand near one of its ends.
+func mayBeCall(body []byte) bool {
+	const near = 1 << 10
+	if len(body) <= 2*near || rawjson.Trim(body).Kind() == '[' {
+		return true
+	}
+	for _, end := range [...][]byte{body[:near], body[len(body)-near:]} {
+		if bytes.Contains(end, []byte(`jsonrpc"`)) || bytes.Contains(end, []byte(`message"`)) {
+			return true
+		}
+	}
+	return false
 }
 
 // CountMessages counts the JSON-RPC messages in a body, readable or not.

@@ -29,8 +29,8 @@ func shortcutsProperty() mutatetest.Property {
 			if f := scanAll(input); !mayHold(input) && f.Fault != TooDeep && (f.Pays() || f.Rails != nil) {
 				t.Fatalf("the prefilter hides %+v", f)
 			}
-			if start, end := findLongRun(input); string(input[start:end]) != string(anyLongRun.Find(input)) {
-				t.Fatalf("found the run %d to %d", start, end)
+			if start := findLongRun(input); start != append(anyLongRun.FindIndex(input), len(input))[0] {
+				t.Fatalf("found a run at %d", start)
 			}
 			var want string
 			if json.Unmarshal([]byte(`"`+string(input)+`"`), &want) == nil && utf8.Valid(input) && string(unescape(input)) != want {

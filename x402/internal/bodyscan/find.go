@@ -131,8 +131,12 @@ func (s *scanner) sawRail(rail string, inPlace bool) {
 }
 
 func (s *scanner) sawLongString(start, end int, isMemberValue bool) {
-	f, content := s.top(), unescape(s.text[start:end])
-	if first, last := findLongRun(content); first < last {
+	f, content := s.top(), s.text[start:end]
+	if !holdsLongRun(content) && !mayHold(content) {
+		return // undoing its escapes would show nothing
+	}
+	content = unescape(content)
+	if holdsLongRun(content) {
 		if f.marks |= hasLongRun; len(content) >= 2*longRun {
 			f.marks |= hasSecret
 		}

@@ -1,7 +1,6 @@
 package bodyscan
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -110,37 +109,17 @@ func startsWith(text []byte, word string) bool {
 	return true
 }
 
-// hasNeedlessEscape looks for an escaped character of a word or a run. Every backslash
-// is tried, since one that is itself escaped starts an escape in the next layer.
-func hasNeedlessEscape(text []byte) bool {
-	for {
-		at := bytes.IndexByte(text, '\\')
-		if at < 0 || at == len(text)-1 {
-			return false
-		}
-		switch text = text[at:]; text[1] {
-		case '/':
-			return true
-		case 'u':
-			if r, ok := unicodeEscape(text); ok && (r == '.' || r == '\\' || r == 'ſ' || (r < 0x80 && inRun[r] == 1)) {
-				return true
-			}
-		}
-		text = text[1:]
-	}
-}
-
 func hasEncodedJSON(text []byte) bool {
 	for {
-		start, end := findLongRun(text)
-		if start == end {
+		start := findLongRun(text)
+		if start == len(text) {
 			return false
 		}
-		run := text[start:end]
+		run := text[start:]
 		// After a backslash, the run's first characters are the rest of an escape.
 		if opensJSON(run) || (start > 0 && text[start-1] == '\\' && (opensJSON(run[1:]) || opensJSON(run[unicodeEscapeBytes-1:]))) {
 			return true
 		}
-		text = text[end:]
+		text = text[inRun.span(text, start+longRun):]
 	}
 }

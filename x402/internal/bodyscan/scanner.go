@@ -2,6 +2,7 @@ package bodyscan
 
 import (
 	"bytes"
+	"math/bits"
 
 	"github.com/safe4-proxy/safe4/x402/internal/rawjson"
 )
@@ -104,6 +105,8 @@ func (s *scanner) punctuation(c byte) {
 		s.open(c == '{')
 	case inside && (c == '}' || c == ']') && s.top().isObject == (c == '}'):
 		s.close()
+	case inside && c == ',' && s.last == '0' && !s.top().isObject:
+		s.skipNumbers()
 	case inside && (c == ',' || c == ':' || c == '.'):
 	default:
 		s.abandon()
@@ -132,20 +135,30 @@ func (s *scanner) skipProse() {
 	if brace := bytes.IndexByte(ahead, '{'); brace >= 0 {
 		ahead = ahead[:brace]
 	}
-	start, _ := findLongRun(ahead)
-	s.at += runStart(ahead, start)
+	s.at += runStart(ahead, findLongRun(ahead))
+}
+
+// inNumbers has what a list of numbers is made of.
+var inNumbers = charsetOf("0123456789+-eE., \t\r\n")
+
+// skipNumbers passes over a list of numbers, such as an embedding, up to a comma before anything else.
+func (s *scanner) skipNumbers() {
+	const lookAhead = 1024
+	ahead := s.text[s.at:min(s.at+lookAhead, len(s.text))]
+	ahead = ahead[:inNumbers.span(ahead, 0)]
+	s.at += bytes.LastIndexByte(ahead[:findLongRun(ahead)], ',')
 }
 
 // stepRun reads a number, a word or base64.
 func (s *scanner) stepRun() bool {
-	end := runEnd(s.text, max(s.at, s.searched))
+	end := inRun.span(s.text, max(s.at, s.searched))
 	encoded, reach := end-s.at >= longRun && opensJSON(s.text[s.at:]), end
 	for encoded && reach < len(s.text) {
 		next, wrapped := nextLine(s.text, end)
 		if !wrapped {
 			break
 		}
-		if reach = runEnd(s.text, next); reach > next {
+		if reach = inRun.span(s.text, next); reach > next {
 			end = reach
 		}
 	}
@@ -160,32 +173,40 @@ func (s *scanner) stepRun() bool {
 	return true
 }
 
-// endsString marks the bytes at which the search for a string's end must look closer.
-var endsString = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c < ' ' || c == '"' || c == '\\'
+// nextStop returns where the next quote or control character is, or the end of text.
+func nextStop(text []byte, at int) int {
+	const flip = '"' ^ ' ' // moves the quote to just above the control characters
+	for ; at+lanes <= len(text); at += lanes {
+		if found := lanesBelow(lanesAt(text[at:at+lanes])^flip*eachLane, ' '+1); found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
 	}
-	return table
-}()
+	for at < len(text) && text[at]^flip > ' ' {
+		at++
+	}
+	return at
+}
+
+// endsInEscape reports whether a string's content ends in a backslash that is not itself escaped.
+func endsInEscape(content []byte) (odd bool) {
+	for at := len(content) - 1; at >= 0 && content[at] == '\\'; at-- {
+		odd = !odd
+	}
+	return odd
+}
 
 // stepString reads from the start of a string's content.
 func (s *scanner) stepString() bool {
-	text, end := s.text, max(s.at, s.searched)
-	for {
-		for end < len(text) && !endsString[text[end]] {
-			end++
-		}
-		if end+1 >= len(text) || text[end] != '\\' {
-			break
-		}
-		end += 2
+	text, from := s.text, max(s.at, s.searched)
+	end := nextStop(text, from)
+	for end < len(text) && endsInEscape(text[from:end]) {
+		end = nextStop(text, end+1)
 	}
-	if end == len(text) || text[end] == '\\' {
-		if !s.final {
-			s.searched = end
-			return false
+	if end == len(text) && !s.final {
+		if s.searched = end; endsInEscape(text[from:]) {
+			s.searched--
 		}
-		end = len(text)
+		return false
 	}
 	s.sawString(s.at, end)
 	s.at, s.searched, s.inString = end, 0, false

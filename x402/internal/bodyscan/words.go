@@ -110,8 +110,8 @@ const sponsoredPrefix = "AgAAAAAAAAAA"
 
 // lookUp finds the content of a JSON string in a table, ignoring ASCII case.
 func lookUp[T any](table map[string]T, content []byte) (found T) {
-	const longestWord, escapeBytes = 40, 6
-	if len(content) > longestWord*escapeBytes {
+	const shortestWord, longestWord = len("method"), 40
+	if len(content) < shortestWord || len(content) > longestWord*unicodeEscapeBytes {
 		return found
 	}
 	var lower [longestWord]byte
