@@ -9,16 +9,18 @@ import (
 const MaxMessageBytes = 3 * MaxChallengeBytes
 
 // EditEvents is [EditMessages] for a text/event-stream. Each event is returned as soon as it is whole. Edit sees
-// only the wanted events, such as those that [MayConcernPayment]. One over [MaxMessageBytes] passes unread.
-func EditEvents(stream io.Reader, wanted func(event []byte) bool, edit func(message []byte) []byte) io.Reader {
-	return &eventEditor{source: stream, wanted: wanted, edit: edit}
+// only the wanted events, such as those that [MayConcernPayment]. One over [MaxMessageBytes] passes unread,
+// and so does one for which mayHold, told how many bytes are held of an unfinished event, says no.
+func EditEvents(stream io.Reader, mayHold func(size int) bool, wanted func(event []byte) bool, edit func(message []byte) []byte) io.Reader {
+	return &eventEditor{source: stream, mayHold: mayHold, wanted: wanted, edit: edit}
 }
 
 type eventEditor struct {
-	source io.Reader
-	wanted func(event []byte) bool
-	edit   func([]byte) []byte
-	err    error
+	source  io.Reader
+	mayHold func(size int) bool
+	wanted  func(event []byte) bool
+	edit    func([]byte) []byte
+	err     error
 
 	event     []byte // so far
 	midLine   bool
@@ -29,18 +31,40 @@ type eventEditor struct {
 
 func (e *eventEditor) Read(p []byte) (int, error) {
 	for e.ready.Len() == 0 && e.err == nil && len(p) > 0 {
+		e.shrink()
+		if e.oversized || len(e.event) > MaxMessageBytes || !e.mayHold(len(e.event)) {
+			if e.oversized = true; len(e.event) > 0 {
+				e.flush()
+				break
+			}
+		}
 		var n int
 		n, e.err = e.source.Read(p)
-		e.split(p[:n])
-		if e.err != nil || len(e.event) > MaxMessageBytes || e.oversized {
-			e.ready.Write(e.event)
-			e.oversized, e.event = e.oversized || len(e.event) > 0, e.event[:0]
+		if e.split(p[:n]); e.err != nil {
+			e.flush()
 		}
 	}
 	if e.ready.Len() == 0 {
 		return 0, e.err
 	}
 	return e.ready.Read(p)
+}
+
+// flush passes on an unfinished event as it is.
+func (e *eventEditor) flush() {
+	e.ready.Write(e.event)
+	e.event = e.event[:0]
+}
+
+// shrink lets go of the memory that a large event took, since a stream can stay open for hours.
+func (e *eventEditor) shrink() {
+	const mostKept = 64 << 10
+	if cap(e.event) > max(mostKept, 4*len(e.event)) {
+		e.event = append([]byte(nil), e.event...)
+	}
+	if e.ready.Cap() > mostKept {
+		e.ready = bytes.Buffer{}
+	}
 }
 
 // split ends an event at each blank line. Lines end in CR, LF or both.

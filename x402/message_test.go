@@ -122,7 +122,7 @@ func TestEventsAreEditedAsTheyArrive(t *testing.T) {
 		stream := untouched + lines("id: 7\ndata: {\"x402\":\ndata:1}\n\n") + untouched
 		want := untouched + "id: 7\ndata: {\ndata: }\n" + newline + untouched
 		for _, size := range []int{1, 5, 1000} {
-			edited := EditEvents(pieceReader{unfinished(stream), size}, MayConcernPayment, replaceMessage)
+			edited := EditEvents(pieceReader{unfinished(stream), size}, anySize, MayConcernPayment, replaceMessage)
 			got := make([]byte, len(want))
 			if _, err := io.ReadFull(edited, got); err != nil || string(got) != want {
 				t.Errorf("%q in pieces of %d: %q, %v", newline, size, got, err)
@@ -131,9 +131,11 @@ func TestEventsAreEditedAsTheyArrive(t *testing.T) {
 	}
 }
 
+func anySize(int) bool { return true }
+
 func TestOversizedEventPassesUnread(t *testing.T) {
 	large := `data: {"x402":"` + strings.Repeat("a", MaxMessageBytes+100_000) + "\"}\n\n"
-	got := must(io.ReadAll(EditEvents(iotest.HalfReader(strings.NewReader(large+"data: {\"x402\":1}\n\ndata: cut")), MayConcernPayment, replaceMessage)))
+	got := must(io.ReadAll(EditEvents(iotest.HalfReader(strings.NewReader(large+"data: {\"x402\":1}\n\ndata: cut")), anySize, MayConcernPayment, replaceMessage)))
 	if string(got) != large+"data: {\ndata: }\n\ndata: cut" {
 		t.Errorf("ends in %q", got[len(got)-60:])
 	}

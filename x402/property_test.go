@@ -193,7 +193,7 @@ func messageProperty() mutatetest.Property {
 	return mutatetest.Property{
 		Samples: append(samples, f.Challenge.Body, f.Response.Body, string(f.Response.rpcMessage())),
 		Holds: func(t mutatetest.T, input []byte) {
-			events := EditEvents(pieceReader{bytes.NewReader(input), 1 + len(input)%61}, MayConcernPayment, func([]byte) []byte { return nil })
+			events := EditEvents(pieceReader{bytes.NewReader(input), 1 + len(input)%61}, anySize, MayConcernPayment, func([]byte) []byte { return nil })
 			if out := must(io.ReadAll(events)); !bytes.Equal(out, input) {
 				t.Fatalf("the stream became %q", out)
 			}

@@ -11,18 +11,16 @@ import (
 	"github.com/safe4-proxy/safe4/x402"
 )
 
-const (
-	// MaxPaidBodyBytes bounds the body of a paid request, which safe4 must hold
-	// to ask the seller for its terms.
-	MaxPaidBodyBytes = 100 << 20
-	// maxTrustedLength is the most memory that a Content-Length gets before its bytes arrive.
-	maxTrustedLength = 1 << 20
-)
+// MaxPaidBodyBytes bounds the body of a paid request, which safe4 must hold
+// to ask the seller for its terms.
+const MaxPaidBodyBytes = 100 << 20
 
 // body is a request's content as the agent sent it, held so that it can be sent
 // more than once. A nil body is an empty one.
 type body struct {
 	start []byte
+	// loan is set if start lies in borrowed memory.
+	loan *loan
 	// rest holds what came after x402.MaxBodyBytes.
 	rest *io.SectionReader
 }
@@ -35,8 +33,8 @@ func holdBytes(content []byte) *body {
 }
 
 // readStart reads a body to its end, or to just past the most that can carry a payment.
-func readStart(from io.Reader, length int64) (start []byte, ended bool, err error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), maxTrustedLength)+bytes.MinRead))
+func readStart(from io.Reader, into []byte) (start []byte, ended bool, err error) {
+	buffer := bytes.NewBuffer(into)
 	size, err := buffer.ReadFrom(io.LimitReader(from, x402.MaxBodyBytes+1))
 	if err != nil {
 		return nil, false, unreadableBody(err)
@@ -48,8 +46,13 @@ func holdBody(out *http.Request) (held *body, err error) {
 	if out.ContentLength > MaxPaidBodyBytes {
 		return nil, errBodyTooLarge
 	}
-	start, ended, err := readStart(out.Body, out.ContentLength)
-	if held = holdBytes(start); err == nil && !ended {
+	// The agent's room has counted this much already.
+	buffer, borrowed := borrow(int(min(max(out.ContentLength, 0), x402.MaxBodyBytes)) + bytes.MinRead)
+	start, ended, err := readStart(out.Body, buffer)
+	if held = holdBytes(start); held == nil {
+		return nil, err
+	}
+	if held.loan = borrowed; !ended {
 		held.rest, err = spool(out.Context(), out.Body, MaxPaidBodyBytes-int64(len(start)))
 	}
 	return held, err
@@ -84,10 +87,16 @@ func spool(ctx context.Context, content io.Reader, limit int64) (*io.SectionRead
 }
 
 func (b *body) reader() io.Reader {
-	if b.rest == nil {
-		return bytes.NewReader(b.start)
+	var start io.Reader
+	if b.loan != nil {
+		start = b.loan.reader(b.start)
+	} else {
+		start = bytes.NewReader(b.start) // which the transport knows, and sends together with the header
 	}
-	return io.MultiReader(bytes.NewReader(b.start), io.NewSectionReader(b.rest, 0, b.rest.Size()))
+	if b.rest == nil {
+		return start
+	}
+	return io.MultiReader(start, io.NewSectionReader(b.rest, 0, b.rest.Size()))
 }
 
 // attach makes this the body of a request.

@@ -33,6 +33,8 @@ type content struct {
 	found x402.Body
 	// quotesExpired is set when text holds payments that can no longer be cashed.
 	quotesExpired bool
+	// outlivesRequest is set when the answer comes later, on a session's stream.
+	outlivesRequest bool
 	// err is why the body may not be sent.
 	err error
 

@@ -73,7 +73,7 @@ func requestCodings(header http.Header) ([]string, error) {
 
 func refuseUndecodable(cause error) error {
 	return decision.Refuse(decision.PaymentMalformed,
-		"The body cannot be checked for a payment: %v. Send it plain, or in gzip, deflate, br, zstd or snappy.", cause)
+		"The body cannot be read, so it could hide a payment: %v. Send it plain, or in gzip, deflate, br, zstd or snappy. The operator can list the host under tunnel in safe4_egress.", cause)
 }
 
 // decodeContent undoes codings, up to a most size.

@@ -67,7 +67,7 @@ func (x *exchange) holdOrStream() error {
 		up.guard = guard
 	default:
 		var start []byte
-		if start, ended, err = readStart(source, 0); ended {
+		if start, ended, err = readStart(source, nil); ended {
 			c.text = start
 		}
 		up.guard = guardEncoded(io.MultiReader(bytes.NewReader(start), source), codings, allowRail)

@@ -1,9 +1,7 @@
 package proxy
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 
@@ -32,25 +30,18 @@ func anyMessage([]byte) bool { return true }
 // editAnswer shows edit the wanted messages of an answer: now for JSON, and as
 // they pass for events. An answer that is too large, or cannot be decoded, passes unread.
 func editAnswer(response *http.Response, wanted func(text []byte) bool, edit messageEdit) reading {
-	source, codings := response.Body, codingsOf(response.Header)
-	if hasMediaType(response.Header, eventStream) && codings == nil {
-		response.Body, response.ContentLength = readCloser{x402.EditEvents(source, wanted, edit), source}, -1
+	if source := response.Body; hasMediaType(response.Header, eventStream) && codingsOf(response.Header) == nil {
+		room := &share{answer: response}
+		response.Body, response.ContentLength = readCloser{x402.EditEvents(source, room.resize, wanted, edit), source}, -1
 		response.Header.Del("Content-Length")
 		return eventByEvent
-	} else if !hasMediaType(response.Header, "application/json") && !hasMediaType(response.Header, "application/a2a+json") ||
-		response.ContentLength > x402.MaxMessageBytes {
+	} else if !hasMediaType(response.Header, "application/json") && !hasMediaType(response.Header, "application/a2a+json") {
 		return notRead
 	}
-	start := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxTrustedLength)+bytes.MinRead))
-	_, err := start.ReadFrom(io.LimitReader(source, x402.MaxMessageBytes+1))
+	text, whole, err := peekAnswer(response, x402.MaxMessageBytes)
 	if err != nil {
-		// The agent meets the same break, at the same place.
-		response.Body = readCloser{io.MultiReader(start, readerFunc(func([]byte) (int, error) { return 0, err })), source}
 		return alreadyRead
-	}
-	response.Body = readCloser{io.MultiReader(bytes.NewReader(start.Bytes()), source), source}
-	text, err := decodeContent(codings, start.Bytes(), x402.MaxMessageBytes)
-	if err != nil {
+	} else if !whole {
 		return notRead
 	}
 	if wanted(text) {

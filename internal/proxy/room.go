@@ -15,13 +15,19 @@ import (
 const (
 	// roomPerAgent bounds the bodies that one agent's requests keep in memory together.
 	roomPerAgent = 512 << 20
+	// roomForAnswers bounds what is kept in memory to read sellers' answers, for all agents together.
+	roomForAnswers = 256 << 20
 	// freeBodyBytes is the size up to which a body costs no more than its connection.
 	freeBodyBytes = 64 << 10
 	roomPatience  = time.Second
 )
 
-// rooms holds a *semaphore.Weighted for each agent's name. It outlives a reload, as requests do.
-var rooms sync.Map
+// The rooms outlive a reload, as requests do.
+var (
+	// rooms holds a *semaphore.Weighted for each agent's name.
+	rooms      sync.Map
+	answerRoom = semaphore.NewWeighted(roomForAnswers)
+)
 
 // withRoom runs read once there is memory for the most that the body can take.
 // What the body then keeps stays counted until the request ends.
@@ -33,13 +39,18 @@ func (x *exchange) withRoom(read func() error) error {
 	if most <= freeBodyBytes {
 		return read()
 	}
-	stored, _ := rooms.LoadOrStore(x.Agent.Name, semaphore.NewWeighted(roomPerAgent))
+	stored, known := rooms.Load(x.Agent.Name)
+	if !known {
+		stored, _ = rooms.LoadOrStore(x.Agent.Name, semaphore.NewWeighted(roomPerAgent))
+	}
 	room := stored.(*semaphore.Weighted)
-	wait, cancel := context.WithTimeout(x.ctx, roomPatience)
-	defer cancel()
-	if room.Acquire(wait, most) != nil {
-		return reply.Errorf(http.StatusServiceUnavailable, "TOO_MANY_BODIES",
-			"This agent's requests under way hold their limit of %d MiB of bodies. Nothing was sent.", roomPerAgent>>20)
+	if !room.TryAcquire(most) {
+		wait, cancel := context.WithTimeout(x.ctx, roomPatience)
+		defer cancel()
+		if room.Acquire(wait, most) != nil {
+			return reply.Errorf(http.StatusServiceUnavailable, "TOO_MANY_BODIES",
+				"This agent's requests under way hold their limit of %d MiB of bodies. Nothing was sent.", roomPerAgent>>20)
+		}
 	}
 	err := read()
 	kept := int64(len(x.content.text))
@@ -50,4 +61,41 @@ func (x *exchange) withRoom(read func() error) error {
 	room.Release(most - kept)
 	context.AfterFunc(x.ctx, func() { room.Release(kept) })
 	return err
+}
+
+// share is the part of the answers' room that one answer holds, until its request ends. An answer
+// that gets none passes unread, which only defers the decision to the payment.
+type share struct {
+	answer *http.Response
+
+	mu              sync.Mutex
+	held            int64
+	watching, ended bool
+}
+
+// resize reports whether the answer may keep so many bytes in memory.
+func (s *share) resize(size int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch more := int64(max(size-freeBodyBytes, 0)) - s.held; {
+	case more < 0:
+		answerRoom.Release(-more)
+		s.held += more
+	case more == 0:
+	case s.ended || !answerRoom.TryAcquire(more):
+		return false
+	default:
+		if s.held += more; !s.watching {
+			s.watching = true
+			context.AfterFunc(s.answer.Request.Context(), s.end)
+		}
+	}
+	return true
+}
+
+func (s *share) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	answerRoom.Release(s.held)
+	s.held, s.ended = 0, true
 }

@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/safe4-proxy/safe4/internal/config"
@@ -38,6 +40,55 @@ func TestAnAgentsBodiesShareOneBound(t *testing.T) {
 	for tries := 0; hold(t.Context(), "a", large) != nil; tries++ {
 		if tries == 100 {
 			t.Fatal("the room never came back")
+		}
+	}
+}
+
+func TestLargeAnswersShareOneBoundAndPassUnreadBeyondIt(t *testing.T) {
+	const left = 1 << 20
+	if err := answerRoom.Acquire(t.Context(), roomForAnswers-left); err != nil {
+		t.Fatal(err)
+	}
+	defer answerRoom.Release(roomForAnswers - left)
+	answer := func(ctx context.Context, mediaType, text string) *http.Response {
+		return &http.Response{
+			Request: new(http.Request).WithContext(ctx), Header: http.Header{"Content-Type": {mediaType}},
+			ContentLength: -1, Body: io.NopCloser(strings.NewReader(text)),
+		}
+	}
+	isRead := func(mediaType string, size int) (read bool) {
+		text := `{"result":"` + strings.Repeat("a", size) + `"}`
+		if mediaType == eventStream {
+			text = "data: " + text + "\n\n"
+		}
+		ctx, end := context.WithCancel(t.Context())
+		defer end()
+		response := answer(ctx, mediaType, text)
+		editAnswer(response, anyMessage, func([]byte) []byte { read = true; return nil })
+		var got strings.Builder
+		if _, err := io.Copy(&got, response.Body); err != nil || got.String() != text {
+			t.Fatalf("%s: %d of %d bytes passed, and %v", mediaType, got.Len(), len(text), err)
+		}
+		return read
+	}
+	stalled, end := context.WithCancel(t.Context())
+	defer end()
+	if _, whole, _ := peekAnswer(answer(stalled, "application/json", strings.Repeat(" ", left*9/10)), left); !whole {
+		t.Fatal("the first answer found no room")
+	}
+	mediaTypes := []string{"application/json", eventStream}
+	for _, mediaType := range mediaTypes {
+		if small, large := isRead(mediaType, 1000), isRead(mediaType, left/3); !small || large {
+			t.Errorf("%s, with the room full: a small answer is read: %v, and a large one: %v", mediaType, small, large)
+		}
+	}
+	end()
+	for _, mediaType := range mediaTypes {
+		if err := answerRoom.Acquire(t.Context(), left); err != nil { // waits for all of it to come back
+			t.Fatal(err)
+		}
+		if answerRoom.Release(left); !isRead(mediaType, left/3) {
+			t.Errorf("%s: a large answer is not read, with the room free", mediaType)
 		}
 	}
 }

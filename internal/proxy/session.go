@@ -55,8 +55,16 @@ func (x *exchange) listenInSession(edit messageEdit) bool {
 	if call == nil || call.ID == "" || s.waiting == nil || s.waiting[call.ID] != nil || len(s.waiting) >= maxWaitingCalls {
 		return false
 	}
-	// The answer comes after this request has ended.
-	x.ctx, s.waiting[call.ID] = context.WithoutCancel(x.ctx), edit
+	// The answer comes after this request has ended, and the agent's room counts its body no longer.
+	size := int64(len(x.content.text) + len(call.Subject))
+	if !answerRoom.TryAcquire(size) {
+		return false
+	}
+	x.ctx, x.content.outlivesRequest = context.WithoutCancel(x.ctx), true
+	s.waiting[call.ID] = func(message []byte) []byte {
+		defer answerRoom.Release(size)
+		return edit(message)
+	}
 	return true
 }
 
@@ -107,13 +115,14 @@ func (s *session) end() {
 // watchForSession lets an event stream pass as it is, unless it begins as a session does.
 func (x *exchange) watchForSession(response *http.Response) {
 	if hasMediaType(response.Header, eventStream) && codingsOf(response.Header) == nil && response.ContentLength < 0 {
-		response.Body = &sessionBody{ReadCloser: response.Body, opener: x, end: func() {}}
+		response.Body = &sessionBody{ReadCloser: response.Body, opener: x, room: &share{answer: response}, end: func() {}}
 	}
 }
 
 type sessionBody struct {
 	io.ReadCloser
 	opener *exchange
+	room   *share
 	start  []byte
 	// events is the rest of the stream, once its kind is known.
 	events io.Reader
@@ -142,7 +151,7 @@ func (b *sessionBody) open(endpoint string) {
 	}
 	s, key := &session{waiting: map[string]messageEdit{}}, b.opener.sessionKey(target)
 	b.opener.sessions.Store(key, s)
-	b.events = x402.EditEvents(b.ReadCloser, anyMessage, s.edit)
+	b.events = x402.EditEvents(b.ReadCloser, b.room.resize, anyMessage, s.edit)
 	b.end = func() {
 		b.opener.sessions.CompareAndDelete(key, s)
 		s.end()
