@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/audit"
 	"github.com/safe4-proxy/safe4/internal/firewall"
@@ -64,21 +66,24 @@ func ReadPayment(from store.Snapshot, sequence uint64) (*Payment, error) {
 	return paymentIn(from, sequence, line)
 }
 
-func errMissing(sequence uint64) error {
-	return fmt.Errorf("audit entry %d is missing, or is not what the index says: `safe4 audit verify` checks the chain", sequence)
+// paidEntry is a decision without the policy and the match, which take longer
+// to decode than all that a payment shows.
+type paidEntry struct {
+	audit.Link
+	firewall.DecisionEntry
+	Facts struct {
+		decision.Facts
+		Principal struct{} `json:"principal"`
+		Match     struct{} `json:"matcher"`
+	} `json:"facts"`
 }
 
-func paymentIn(from store.Snapshot, sequence uint64, line []byte) (*Payment, error) {
-	if line == nil {
-		return nil, errMissing(sequence)
+func paymentIn(from store.Snapshot, sequence uint64, line []byte) (_ *Payment, err error) {
+	var entry paidEntry
+	if json.Unmarshal(line, &entry) != nil || entry.Sequence != sequence || !entry.Allows() {
+		return nil, fmt.Errorf("audit entry %d is missing, or is no payment: `safe4 audit verify` checks the chain", sequence)
 	}
-	entry, link, err := firewall.ReadDecision(line)
-	if err != nil {
-		return nil, err
-	} else if entry == nil || link.Sequence != sequence {
-		return nil, errMissing(sequence)
-	}
-	facts, terms := entry.Facts, &entry.Facts.Payment
+	facts, terms := &entry.Facts.Facts, &entry.Facts.Payment
 	p := &Payment{
 		Entry: sequence, Time: facts.Time, Agent: entry.Agent, TaskID: BoundTask(&entry.Ruling), State: Authorized,
 		Amount: terms.Amount, Charged: chargeOf(facts), Service: ServiceOf(facts), Description: PurchaseOf(facts), URL: facts.Request.URL,
