@@ -111,6 +111,9 @@ func (q *Queue) Retry(ctx context.Context, caller Caller, id string) (*Action, e
 		}
 		old.RetriedAs = j.ID
 		tx.Save(jobKey(id), old.job)
+		if spent := old.spent(); spent != nil {
+			tx.Save(requestKey(id), spent)
+		}
 		return j.ID, q.accept(tx, d, j)
 	})
 	if err == nil && d != nil {
@@ -139,7 +142,7 @@ func (q *Queue) draft(caller Caller, written Spec) (d *draft, err error) {
 		sum := sha256.Sum256(d.request.body)
 		d.bodySHA256 = hex.EncodeToString(sum[:])
 	}
-	d.encoded, err = json.Marshal(&d.spec)
+	d.encoded, err = json.Marshal(&d.spec, json.Deterministic(true))
 	return d, err
 }
 

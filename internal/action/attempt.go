@@ -55,6 +55,9 @@ func (q *Queue) attempt(c *claim) *result {
 		r = q.sendForAgent(ctx, c)
 	}
 	r.tookMS, r.cutOff = new(time.Since(began).Milliseconds()), q.dispatcher.aborting.Err() != nil && r.status == 0
+	if c.Kind == kindAction && r.failure == nil {
+		r.spent = c.source.spent()
+	}
 	return r
 }
 

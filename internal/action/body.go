@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/safe4-proxy/safe4/internal/reply"
 )
 
 const (
@@ -27,9 +29,8 @@ func encodeBody(body jsontext.Value, contentType string) ([]byte, error) {
 	isJSON := strings.HasSuffix(mediaType, "json")
 	var text string
 	if body.Kind() == '"' && json.Unmarshal(body, &text) == nil {
-		// Models often pass an object as a string of JSON.
 		inner := jsontext.Value(text)
-		switch structured := inner.IsValid() && (inner.Kind() == '{' || inner.Kind() == '['); {
+		switch structured := isStructured(text); {
 		case structured && mediaType == formType:
 			body = inner
 		case structured || !isJSON:
@@ -39,11 +40,17 @@ func encodeBody(body jsontext.Value, contentType string) ([]byte, error) {
 	if mediaType != formType {
 		return body, nil
 	} else if body.Kind() != '{' {
-		return nil, invalid("A form-encoded body must be an object, or a string that is encoded already.")
+		return nil, reply.Invalid("A form-encoded body must be an object, or a string that is encoded already.")
 	}
 	form := formEncoder{from: jsontext.NewDecoder(bytes.NewReader(body))}
 	err := form.add("")
 	return form.encoded, err
+}
+
+// isStructured tells whether a string holds a JSON object or array, as models often pass one.
+func isStructured(text string) bool {
+	inner := jsontext.Value(text)
+	return inner.IsValid() && (inner.Kind() == '{' || inner.Kind() == '[')
 }
 
 // formEncoder writes nested JSON as metadata[order]=7&items[0][price]=p, the
@@ -61,7 +68,7 @@ func (f *formEncoder) add(name string) error {
 	case err != nil:
 		return err
 	case f.from.StackDepth() > maxFormDepth:
-		return invalid("A form-encoded body may be nested at most %d deep.", maxFormDepth)
+		return reply.Invalid("A form-encoded body may be nested at most %d deep.", maxFormDepth)
 	case f.named > maxFormDepth*MaxBodyBytes:
 		return errBodyTooLarge
 	case token.Kind() == '{' || token.Kind() == '[':

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
@@ -25,7 +26,7 @@ func (q *Queue) checkCallback(caller Caller, address string) error {
 	}
 	r, err := jsonPost("callback", address)
 	if err == nil && q.access(caller.Agent, kindCallback, &r).NeedsApproval {
-		err = invalid("callback names a route that needs an operator's approval. Send that request as an action.")
+		err = reply.Invalid("callback names a route that needs an operator's approval. Send that request as an action.")
 	}
 	return err
 }

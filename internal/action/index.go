@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
@@ -106,9 +107,9 @@ func List(from store.Snapshot, filter Filter) (Page, error) { return list(from, 
 
 func list(from store.Snapshot, filter Filter, read func(store.Snapshot, string) (*Action, error)) (page Page, err error) {
 	if filter.Status != "" && !slices.Contains(Statuses[:], filter.Status) {
-		return page, invalid("status must be one of %v.", Statuses)
+		return page, reply.Invalid("status must be one of %v.", Statuses)
 	} else if filter.Limit < 0 {
-		return page, invalid("limit must be from 1 to %d.", MaxLimit)
+		return page, reply.Invalid("limit must be from 1 to %d.", MaxLimit)
 	}
 	limit := min(cmp.Or(filter.Limit, DefaultLimit), MaxLimit)
 	var mirrored []string

@@ -17,6 +17,7 @@ import (
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/reply"
+	"github.com/safe4-proxy/safe4/internal/store"
 )
 
 // MaxResponseBytes is how much of an answer is kept.
@@ -38,6 +39,8 @@ type result struct {
 	body      []byte
 	truncated bool
 	tookMS    *int64
+	// spent, if set, takes the place of a completed action's request.
+	spent store.Raw
 }
 
 // read sorts out an answer, which may be the target's or safe4's own.

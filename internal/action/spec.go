@@ -48,10 +48,6 @@ type Spec struct {
 	Callback string `json:"callback,omitempty"`
 }
 
-func invalid(format string, args ...any) error {
-	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
-}
-
 func tooLarge(format string, args ...any) error {
 	return reply.Errorf(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE", format, args...)
 }
@@ -63,7 +59,7 @@ func (s Spec) normal() (_ Spec, err error) {
 	if s.Body = s.Body.Clone(); len(s.Body) == 0 || s.Body.Kind() == 'n' {
 		s.Body = nil
 	} else if err := s.Body.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return s, invalid("body is not valid JSON: %v", err)
+		return s, reply.Invalid("body is not valid JSON: %v", err)
 	}
 	if s.Method == http.MethodGet && string(s.Body) == "{}" {
 		s.Body = nil // models fill in every argument
@@ -72,15 +68,15 @@ func (s Spec) normal() (_ Spec, err error) {
 	case s.Sync && s.Approve:
 		return s, reply.Errorf(http.StatusBadRequest, "invalid_sync", "sync waits for the end, and approve waits for a human: use one of the two.")
 	case !slices.Contains(Methods, s.Method):
-		return s, invalid("method must be one of %s.", strings.Join(Methods, ", "))
+		return s, reply.Invalid("method must be one of %s.", strings.Join(Methods, ", "))
 	case *s.Retries < 1 || *s.Retries > MaxRetries:
-		return s, invalid("retries is the number of attempts in all, from 1 to %d.", MaxRetries)
+		return s, reply.Invalid("retries is the number of attempts in all, from 1 to %d.", MaxRetries)
 	case len(s.Dedupe) > MaxDedupeBytes:
-		return s, invalid("dedupe has %d bytes, and the limit is %d.", len(s.Dedupe), MaxDedupeBytes)
+		return s, reply.Invalid("dedupe has %d bytes, and the limit is %d.", len(s.Dedupe), MaxDedupeBytes)
 	case len(s.Body) > MaxBodyBytes:
 		return s, errBodyTooLarge
 	case s.Body != nil && s.Method == http.MethodGet:
-		return s, invalid("A GET has no body: put the parameters in the url.")
+		return s, reply.Invalid("A GET has no body: put the parameters in the url.")
 	}
 	s.Headers, err = normalHeaders(s.Headers)
 	return s, err
@@ -88,7 +84,7 @@ func (s Spec) normal() (_ Spec, err error) {
 
 func normalHeaders(written map[string]string) (map[string]string, error) {
 	if len(written) > MaxHeaders {
-		return nil, invalid("There are %d headers, and the limit is %d.", len(written), MaxHeaders)
+		return nil, reply.Invalid("There are %d headers, and the limit is %d.", len(written), MaxHeaders)
 	}
 	headers, size := make(map[string]string, len(written)), 0
 	for name, value := range written {
@@ -96,13 +92,13 @@ func normalHeaders(written map[string]string) (map[string]string, error) {
 		_, twice := headers[name]
 		switch size += len(name) + len(value); {
 		case size > MaxHeaderBytes:
-			return nil, invalid("The headers may have at most %d KiB in all.", MaxHeaderBytes>>10)
+			return nil, reply.Invalid("The headers may have at most %d KiB in all.", MaxHeaderBytes>>10)
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
-			return nil, invalid("The header %.40q has a name or a value that HTTP does not allow.", name)
+			return nil, reply.Invalid("The header %.40q has a name or a value that HTTP does not allow.", name)
 		case twice:
-			return nil, invalid("The header %.40s is given twice.", name)
+			return nil, reply.Invalid("The header %.40s is given twice.", name)
 		case slices.Contains(refusedHeaders, http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))):
-			return nil, invalid("An action cannot set the header %s.", name)
+			return nil, reply.Invalid("An action cannot set the header %s.", name)
 		}
 		headers[name] = value
 	}
@@ -113,15 +109,15 @@ func normalHeaders(written map[string]string) (map[string]string, error) {
 // dialled, and the Host header that goes with it.
 func parseTarget(argument, text string) (target *url.URL, hostHeader string, err error) {
 	if len(text) > MaxURLBytes {
-		return nil, "", invalid("%s has %d bytes, and the limit is %d.", argument, len(text), MaxURLBytes)
+		return nil, "", reply.Invalid("%s has %d bytes, and the limit is %d.", argument, len(text), MaxURLBytes)
 	}
 	// The parser's error would quote the URL, credentials and all.
 	if target, err = url.Parse(text); err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, "", invalid("%s must be a whole URL, such as https://api.example.com/v1/refunds.", argument)
+		return nil, "", reply.Invalid("%s must be a whole URL, such as https://api.example.com/v1/refunds.", argument)
 	} else if target.User != nil {
-		return nil, "", invalid("%s has a user name in it: put credentials in an Authorization header.", argument)
+		return nil, "", reply.Invalid("%s has a user name in it: put credentials in an Authorization header.", argument)
 	} else if target.Host, err = netguard.Authority(target.Host, target.Scheme); err != nil {
-		return nil, "", invalid("%s: %v.", argument, err)
+		return nil, "", reply.Invalid("%s: %v.", argument, err)
 	}
 	target.RawQuery, target.Fragment, target.RawFragment = strings.ReplaceAll(target.RawQuery, " ", "%20"), "", ""
 	return target, strings.TrimSuffix(target.Host, ":"+netguard.DefaultPort(target.Scheme)), nil

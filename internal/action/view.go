@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/safe4-proxy/safe4/internal/redact"
 	"github.com/safe4-proxy/safe4/internal/reply"
@@ -72,9 +71,13 @@ func (s *stored) outgoing() (request, error) {
 	return spec.request()
 }
 
-// view is the action as its own agent sees it.
-func (s *stored) view() (*Action, error) {
+// view is the action with its credentials masked, and then whatever else is asked for.
+func (s *stored) view(masks ...func(*Spec)) (*Action, error) {
 	spec, err := s.spec()
+	spec.maskCredentials()
+	for _, mask := range masks {
+		mask(&spec)
+	}
 	a := &Action{
 		ID: s.ID, Status: s.Status, Agent: s.Agent, TaskID: s.TaskID, URL: spec.URL, Method: s.Method, Body: spec.Body,
 		Headers: map[string]string{}, Dedupe: spec.Dedupe, Callback: spec.Callback, Attempts: s.Attempts, Retries: s.Retries,
@@ -96,22 +99,23 @@ func (s *stored) view() (*Action, error) {
 	return a, err
 }
 
-// viewForOthers leaves out a body that may hold a signed payment.
-func (s *stored) viewForOthers() (*Action, error) {
-	a, err := s.view()
-	if s.Paid && a.Body != nil {
-		a.Body = jsontext.Value(`"` + redact.Mask + `"`)
+// viewForOthers also leaves out a signed payment.
+func (s *stored) viewForOthers(masks ...func(*Spec)) (*Action, error) {
+	if s.Paid {
+		masks = append(masks, (*Spec).maskPayment)
 	}
-	return a, err
+	return s.view(masks...)
 }
 
-// Read returns any agent's action for an operator, with credentials taken out.
+// Read returns any agent's action for an operator, with all that may be a credential taken out.
 func Read(from store.Snapshot, id string) (*Action, error) {
 	s, err := read(from, id)
 	if err != nil {
 		return nil, err
 	}
-	a, err := s.viewForOthers()
-	a.URL, a.Callback, a.ResponseBody = redact.URL(a.URL), redact.URL(a.Callback), redact.Text(a.ResponseBody)
-	return a, err
+	s.response = store.Raw(redact.Text(redact.Credentials(string(s.response), jsonType)))
+	return s.viewForOthers(func(spec *Spec) {
+		spec.URL, spec.Callback = redact.URL(spec.URL), redact.URL(spec.Callback)
+		spec.maskBody(redact.Body)
+	})
 }
