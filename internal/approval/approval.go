@@ -55,9 +55,6 @@ var MaxPending = map[Kind]int{Purchase: 100, Request: 100, Action: 1000}
 // ErrTooMany means that an agent has MaxPending approvals waiting.
 var ErrTooMany = errors.New("the agent has too many approvals waiting")
 
-// keptFor is how long an approval can still be read after it expires.
-const keptFor = 7 * 24 * time.Hour
-
 // Approval is a question for a human, with all that the human is shown. A yes
 // holds for that and nothing else.
 type Approval struct {
@@ -104,9 +101,6 @@ const (
 	pendingPrefix = "approval-pending/"
 )
 
-// due holds each approval until it expires, and then until it is deleted.
-const due = store.Schedule("approval-due")
-
 func (a *Approval) countKey() string   { return "agent/" + a.Agent + "/pending/" + string(a.Kind) }
 func bindingKey(binding string) string { return "approval-of/" + binding }
 func grantKey(seller string) string    { return "approval-grant/" + seller }
@@ -149,7 +143,7 @@ func Open(tx *store.Tx, a *Approval) error {
 	}
 	a.Status = Pending
 	tx.Save(a.countKey(), waiting+1)
-	tx.Save(pendingPrefix+a.ID, store.Raw("1"))
+	tx.Save(pendingPrefix+a.ID, summary{a.Kind, a.Status, a.Agent, a.TaskID, a.ExpiresAt})
 	due.Add(tx, store.Appointment{At: a.ExpiresAt, Name: a.ID})
 	return save(tx, a)
 }
@@ -230,43 +224,4 @@ func grant(tx *store.Tx, a *Approval) error {
 func Grants(tx *store.Tx, seller string) ([]decision.Waiver, error) {
 	grants, _, err := store.Load[[]decision.Waiver](tx, grantKey(seller))
 	return grants, err
-}
-
-// Waiting visits the pending approvals, oldest first.
-func Waiting(from store.Snapshot, visit func(id string) error) error {
-	return store.Visit(from, pendingPrefix, "", func(key string, _ []byte) error { return visit(key[len(pendingPrefix):]) })
-}
-
-// Due lists approvals whose time to expire, or to be deleted, has come.
-func Due(from store.Snapshot, now time.Time, limit int) ([]store.Appointment, error) {
-	return due.Due(from, time.Time{}, now, limit)
-}
-
-// Retire does what is due for an approval. It returns the approval if that was
-// still open, for the caller to mark as expired.
-func Retire(tx *store.Tx, appointment store.Appointment) (*Approval, error) {
-	due.Remove(tx, appointment)
-	a, err := Find(tx, appointment.Name)
-	if a == nil {
-		return nil, err
-	} else if appointment.At.After(a.ExpiresAt) {
-		tx.Delete(recordPrefix + a.ID)
-		return nil, nil
-	}
-	due.Add(tx, store.Appointment{At: a.ExpiresAt.Add(keptFor), Name: a.ID})
-	if a.Binding != "" {
-		ids, _, err := store.Load[[]string](tx, bindingKey(a.Binding))
-		if err != nil {
-			return nil, err
-		}
-		if ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == a.ID }); len(ids) > 0 {
-			tx.Save(bindingKey(a.Binding), ids)
-		} else {
-			tx.Delete(bindingKey(a.Binding))
-		}
-	}
-	if a.Status != Pending && a.Status != Approved {
-		return nil, nil
-	}
-	return a, nil
 }

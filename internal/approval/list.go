@@ -17,25 +17,37 @@ type Filter struct {
 	Agent, TaskID string
 }
 
+// summary is the members of an approval that a Filter reads. It is filed for
+// each that is pending, so that listing those takes one scan.
+type summary struct {
+	Kind      Kind      `json:"kind"`
+	Status    Status    `json:"status"`
+	Agent     string    `json:"agent"`
+	TaskID    string    `json:"task_id,omitempty"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Waiting visits the pending approvals.
+func Waiting(from store.Snapshot, visit func(id string) error) error {
+	return store.Visit(from, pendingPrefix, "", func(key string, _ []byte) error { return visit(key[len(pendingPrefix):]) })
+}
+
 // List returns the ids of the approvals that fit a filter, oldest first.
 func List(from store.Snapshot, filter Filter, now time.Time) (ids []string, err error) {
-	add := func(id string, record []byte) {
+	prefix := recordPrefix
+	if filter.Status == Pending {
+		prefix = pendingPrefix
+	}
+	err = from.Scan(prefix, "", func(key string, record []byte) (err error) {
+		id := key[len(prefix):]
+		if string(record) == "1" { // an older safe4 filed no summary
+			record, err = from.Get(recordPrefix + id)
+		}
 		if filter.fits(record, now) {
 			ids = append(ids, id)
 		}
-	}
-	if filter.Status == Pending {
-		err = Waiting(from, func(id string) error {
-			record, err := from.Get(recordPrefix + id)
-			add(id, record)
-			return err
-		})
-	} else {
-		err = from.Scan(recordPrefix, "", func(key string, record []byte) error {
-			add(key[len(recordPrefix):], record)
-			return nil
-		})
-	}
+		return err
+	})
 	// Purchases and actions have ids that start differently.
 	slices.SortFunc(ids, CompareIDs)
 	return ids, err
