@@ -29,6 +29,7 @@ func (r *Reconciler) concludeDue(ctx context.Context, now time.Time, decide judg
 	for range roundsPerStep {
 		due, open, done, err := r.due(ctx, now)
 		if err != nil || len(due) == 0 {
+			r.dueSince = time.Time{}
 			return false, err
 		}
 		conclusions, err := decide(open)
@@ -54,13 +55,14 @@ func (r *Reconciler) concludeDue(ctx context.Context, now time.Time, decide judg
 		if err != nil {
 			return false, err
 		}
+		r.dueSince = due[len(due)-1].At
 	}
 	return true, nil
 }
 
 func (r *Reconciler) due(ctx context.Context, now time.Time) (due []store.Appointment, open, done []payment, err error) {
 	err = r.Firewall.Store.Read(ctx, func(from store.Snapshot) error {
-		if due, err = dueOn(string(r.RPC.Network)).Due(from, time.Time{}, now, paymentsPerCommit); err != nil {
+		if due, err = dueOn(string(r.RPC.Network)).Due(from, r.dueSince, now, paymentsPerCommit); err != nil {
 			return err
 		}
 		for i, appointment := range due {

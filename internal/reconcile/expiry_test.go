@@ -175,3 +175,26 @@ func TestSellersTransactionCountsOnlyOnceFinalized(t *testing.T) {
 	r.step()
 	r.wantState(p, "closed 0.90")
 }
+
+func TestBacklogIsWorkedOffOverManySteps(t *testing.T) {
+	r := newRig(t)
+	early := r.node.blocks[0].time
+	for i := range roundsPerStep*callsPerBatch + 25 {
+		if r.exact(1); i%7 == 0 {
+			r.node.mine(1)
+		}
+	}
+	r.node.mine(2 * life)
+	if more, err := r.Step(t.Context()); !more || err != nil {
+		t.Fatalf("more is %t, with %v", more, err)
+	}
+	// This one falls due before the place that the work has reached.
+	last := &r.node.blocks[len(r.node.blocks)-1]
+	early, last.time = last.time, early
+	r.exact(1)
+	last.time = early
+	r.step()
+	r.step()
+	r.wantSpent(0)
+	r.wantTidy()
+}

@@ -32,6 +32,9 @@ type Reconciler struct {
 	// pageBlocks is the range that the node is thought to take, and fullPages how often it has.
 	pageBlocks uint64
 	fullPages  int
+	// dueSince is how far a backlog has been worked off. Reading on from there
+	// spares each round the keys that the rounds before it deleted.
+	dueSince time.Time
 }
 
 // Run takes steps until the context ends.
