@@ -1,20 +1,59 @@
 package caddymodule
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddypki"
 	"github.com/caddyserver/caddy/v2/modules/filestorage"
 
+	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/datadir"
 	"github.com/safe4-proxy/safe4/internal/proxy"
 )
+
+// CA names two PEM files.
+type CA struct {
+	Certificate string `json:"certificate"`
+	Key         string `json:"key"`
+}
+
+// provision refuses a root that would load, and then fail every agent's handshake.
+func (c *CA) provision() (err error) {
+	var content [2][]byte
+	for i, path := range []*string{&c.Certificate, &c.Key} {
+		if *path, err = Expand(*path); err != nil {
+			return err
+		} else if content[i], err = os.ReadFile(*path); err != nil {
+			return err
+		} else if err := config.CheckSaved(*path, content[i], false); err != nil {
+			return err
+		}
+	}
+	pair, err := tls.X509KeyPair(content[0], content[1])
+	if err != nil {
+		return err
+	}
+	switch root := pair.Leaf; {
+	case !root.IsCA || root.KeyUsage != 0 && root.KeyUsage&x509.KeyUsageCertSign == 0:
+		return fmt.Errorf("%s may not sign certificates: it needs CA:TRUE and keyCertSign", c.Certificate)
+	case root.MaxPathLenZero:
+		return fmt.Errorf("%s has pathlen:0, and safe4 signs with an intermediate: it needs pathlen:1 or none", c.Certificate)
+	case time.Now().After(root.NotAfter):
+		return fmt.Errorf("%s expired on %s", c.Certificate, root.NotAfter.Format(time.DateOnly))
+	case bytes.Contains(content[1], []byte("BEGIN EC PARAMETERS")):
+		return fmt.Errorf("%[1]s must hold the key alone, as `openssl pkey -in %[1]s` prints it", c.Key)
+	}
+	return nil
+}
 
 // startAuthority runs a CA of Caddy's in the data folder. It is not part of the
 // configuration's pki app, so no setting there and no `trust` command can put

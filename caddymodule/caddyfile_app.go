@@ -3,14 +3,11 @@ package caddymodule
 import (
 	"cmp"
 	"maps"
-	"strings"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
-	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/config"
 	"github.com/safe4-proxy/safe4/internal/netguard"
 )
@@ -60,19 +57,6 @@ func (a *App) options(d *caddyfile.Dispenser) options {
 	return known
 }
 
-// blocks is a block that may be given many times.
-func blocks[T any](d *caddyfile.Dispenser, usage string, into *[]T, parse func(*caddyfile.Dispenser, []string) (T, error)) option {
-	return block(usage, func(args []string) error {
-		item, err := parse(d, args)
-		*into = append(*into, item)
-		return err
-	}).repeated()
-}
-
-func capOptions(caps *decision.Caps) options {
-	return options{"per_payment": money(&caps.PerPayment), "daily": money(&caps.Daily)}
-}
-
 func parseAsset(d *caddyfile.Dispenser, args []string) (config.Asset, error) {
 	asset := config.Asset{Network: args[0], Address: args[1], Source: sourceOf(d)}
 	err := options{
@@ -102,36 +86,12 @@ func parseService(d *caddyfile.Dispenser, args []string) (config.Service, error)
 	return service, err
 }
 
-func header(into *map[string]string) option {
-	return option{usage: `NAME "VALUE"`, least: 2, most: many, repeats: true, parse: func(args []string) error {
-		if *into == nil {
-			*into = map[string]string{}
-		}
-		(*into)[args[0]] = strings.Join(args[1:], " ")
-		_, err := config.CompileHeaders(*into, nil)
-		return err
-	}}
-}
-
 func route(into *[]config.Route) option {
 	return option{usage: "METHOD /PATH", least: 2, most: 2, repeats: true, parse: func(args []string) error {
 		route := config.Route{Method: args[0], Path: args[1]}
 		*into = append(*into, route)
 		return route.Check()
 	}}
-}
-
-// optionalDuration is a duration that may be zero.
-func optionalDuration(into *config.Duration) option {
-	positive := duration(into)
-	lenient := positive
-	lenient.parse = func(args []string) error {
-		if length, err := caddy.ParseDuration(args[0]); err == nil && length == 0 {
-			return nil
-		}
-		return positive.parse(args)
-	}
-	return lenient
 }
 
 func parseAgent(d *caddyfile.Dispenser, args []string) (config.Agent, error) {

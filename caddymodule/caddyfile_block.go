@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/config"
 )
 
@@ -43,7 +41,10 @@ func (known options) parse(d *caddyfile.Dispenser, block string) error {
 	seen := map[string]bool{}
 	for nesting := d.Nesting(); d.NextBlock(nesting); {
 		name, source := d.Val(), sourceOf(d)
-		err := known.parseLine(name, d.RemainingArgs(), block, seen)
+		args, err := arguments(d)
+		if err == nil {
+			err = known.parseLine(name, args, block, seen)
+		}
 		if err == nil && d.NextBlock(d.Nesting()) {
 			err = fmt.Errorf("%s takes no block", name)
 		}
@@ -54,6 +55,40 @@ func (known options) parse(d *caddyfile.Dispenser, block string) error {
 		}
 	}
 	return nil
+}
+
+// arguments reads the rest of a line. It takes curly quotes for straight ones,
+// and refuses what Caddy would silently read as part of a value.
+func arguments(d *caddyfile.Dispenser) (args []string, err error) {
+	open := 0
+	for d.NextArg() {
+		word, bare := d.Val(), !d.Token().Quoted()
+		first, _ := utf8.DecodeRuneInString(word)
+		switch {
+		case strings.ContainsRune(word, utf8.RuneError):
+			return nil, errors.New("this line is not UTF-8: save the file in that encoding")
+		case open > 0:
+			args[len(args)-1] += " " + word
+		case bare && first == '“':
+			args = append(args, strings.TrimPrefix(word, "“"))
+		case bare && strings.ContainsRune("'‘’”„«", first):
+			return nil, fmt.Errorf(`%c is no quote in a Caddyfile: put the value in straight double quotes, "like this"`, first)
+		case bare && strings.HasPrefix(word, "<<"):
+			return nil, errors.New("a heredoc's << and marker must end the line: remove the space after them")
+		default:
+			args = append(args, word)
+			continue
+		}
+		if open = max(0, open+strings.Count(word, "“")-strings.Count(word, "”")); open == 0 {
+			quoted := args[len(args)-1]
+			end := strings.LastIndex(quoted, "”")
+			args[len(args)-1] = quoted[:end] + quoted[end+len("”"):]
+		}
+	}
+	if open > 0 {
+		return nil, errors.New(`a curly quote is not closed on this line, or before a #: use straight double quotes, "like this"`)
+	}
+	return args, nil
 }
 
 func (known options) parseLine(name string, args []string, block string, seen map[string]bool) error {
@@ -74,99 +109,4 @@ func (known options) parseLine(name string, args []string, block string, seen ma
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return err
-}
-
-// word is an option with one argument.
-func word(usage string, into *string) option {
-	return checkedWord(usage, into, func(text string) (string, error) { return text, nil })
-}
-
-func checkedWord(usage string, into *string, check func(string) (string, error)) option {
-	return option{usage: usage, least: 1, most: 1, parse: func(args []string) (err error) {
-		*into, err = check(args[0])
-		return err
-	}}
-}
-
-func choice(into *string, choices []string) option {
-	return checkedWord(strings.Join(choices, "|"), into, func(text string) (string, error) { return config.Choose(text, choices) })
-}
-
-// phrase is an option whose arguments are one text, with or without quotes.
-func phrase(usage string, parse func(text string) error) option {
-	return option{usage: usage, least: 1, most: many, parse: func(args []string) error { return parse(strings.Join(args, " ")) }}
-}
-
-func sentence(into *string) option {
-	return phrase(`"SOME WORDS"`, func(text string) error {
-		*into = strings.Trim(text, "“”")
-		return nil
-	})
-}
-
-func money(into **decision.Money) option {
-	return phrase("DOLLARS", func(text string) error {
-		amount, err := decision.ParseMoney(text)
-		*into = &amount
-		return err
-	})
-}
-
-func duration(into *config.Duration) option {
-	return option{usage: "DURATION", least: 1, most: 1, parse: func(args []string) error {
-		length, err := caddy.ParseDuration(args[0])
-		if err != nil || length <= 0 {
-			return fmt.Errorf("%q is not a length of time: write it as 90s, 24h or 7d", args[0])
-		}
-		*into = config.Duration(length)
-		return nil
-	}}
-}
-
-func whole[T uint8 | uint16](set func(T)) option {
-	return option{usage: "NUMBER", least: 1, most: 1, parse: func(args []string) error {
-		number, err := strconv.ParseUint(args[0], 10, 64)
-		if err != nil || number > uint64(^T(0)) {
-			return fmt.Errorf("%q is not a whole number from 0 to %d", args[0], ^T(0))
-		}
-		set(T(number))
-		return nil
-	}}
-}
-
-func flag(into *bool) option {
-	return option{parse: func([]string) error {
-		*into = true
-		return nil
-	}}
-}
-
-// list is an option whose items may be parted by spaces or commas, and spread
-// over several lines.
-func list[T any](usage string, into *[]string, check func(string) (T, error)) option {
-	return option{usage: usage + "...", least: 1, most: many, repeats: true, parse: func(args []string) error {
-		items := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' })
-		if len(items) == 0 {
-			return errors.New("the list is empty: name some, or leave the line out")
-		}
-		for _, item := range items {
-			item = strings.TrimSpace(item)
-			if _, err := check(item); err != nil {
-				return err
-			}
-			*into = append(*into, item)
-		}
-		return nil
-	}}
-}
-
-// block is an option with a block, and with as many arguments as its usage shows.
-func block(usage string, parse func(args []string) error) option {
-	count := len(strings.Fields(usage))
-	return option{usage: usage + " { … }", least: count, most: count, parse: parse}
-}
-
-func (o option) repeated() option {
-	o.repeats = true
-	return o
 }

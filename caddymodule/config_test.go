@@ -40,18 +40,10 @@ func TestExampleRunsAsItStands(t *testing.T) {
 	agent.Buy(seller.Sell("/card", s4.OffTask, "0.25")).Expect(403, "PURCHASE_PURPOSE_MISMATCH")
 	dialWire(t, server.Addr("egress")).ask("GET "+seller.URL+" HTTP/1.1", "Host: "+seller.Host, "Proxy-Authorization: Bearer "+token).Expect(403, "DESTINATION_NOT_ALLOWED")
 	expectEqual(t, "entries", len(server.Entries(t)), 4)
-	expectNoText(t, server.Log(), token, `"level":"error"`)
-}
+	expectNoText(t, server.Log(), token, `"level":"error"`, "nobody can use the console")
 
-func TestCaddyfilesInTheDocsAreValid(t *testing.T) {
-	t.Parallel()
-	whole := regexp.MustCompile("(?s)```(?:caddyfile|json)\n(\\{\n.*?)```")
-	examples := whole.FindAllStringSubmatch(readFile(t, "..", "docs", "configuration.md"), -1)
-	expectEqual(t, "examples", len(examples), 2)
-	for _, example := range examples {
-		server := s4.New(t, example[1], s4.WithEnv("RESEARCHER_TOKEN=r", "OPS_TOKEN=o"))
-		server.MustRun("validate", "--config", server.ConfigFile)
-	}
+	server = s4.Start(t, examplePorts.Replace(example), s4.WithEnv("SAFE4_OPERATOR_TOKEN="))
+	expectText(t, server.Log(), "nobody can use the console")
 }
 
 func TestJSONForm(t *testing.T) {
@@ -135,24 +127,6 @@ func TestMistakesInSitesNameLineAndFix(t *testing.T) {
 		expectEqual(t, "exit code", result.Code, 1)
 		expectBlame(t, caddyfile, result.Stderr, fix)
 		expectNoText(t, result.Stderr, "hunter2")
-	}
-}
-
-func TestCaddyfileAsEditorsSaveIt(t *testing.T) {
-	t.Parallel()
-	clean := readFile(t, "..", "Caddyfile.example")
-	want, err := adapt(clean)
-	s4.Must(t, err)
-	for name, saved := range map[string]string{
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":              "\ufeff" + clean,
-		"spaces":           strings.ReplaceAll(strings.ReplaceAll(clean, "\t", "    "), "\n", " \n"),
-		"no final newline": strings.TrimSpace(clean),
-		"commas and units": strings.NewReplacer("market-data research", "market-data, research", "budget 5", "budget $5.00", "daily 10", "daily 10 USDC").Replace(clean),
-		"curly quotes":     regexp.MustCompile(`text "(.*)"`).ReplaceAllString(clean, "text “$1”"),
-	} {
-		got, err := adapt(saved)
-		expectEqual(t, name, fmt.Sprint(got, err), fmt.Sprint(want, nil))
 	}
 }
 

@@ -35,6 +35,9 @@ func (c *Console) wire(app *App, site *site, _ *place) error {
 
 func (c *Console) start(_ *proxy.Inspector, settings *datadir.Settings) error {
 	a := c.app
+	if !a.policy.Tokens.HasOperator() {
+		a.log.Warn("nobody can use the console: add an operator, or set the variable that holds its token")
+	}
 	c.routes = (&console.Console{Books: a.books, Firewall: a.firewall, Index: a.index, Settings: settings, Metrics: a.metrics}).Handler()
 	return nil
 }

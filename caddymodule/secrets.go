@@ -1,26 +1,37 @@
 package caddymodule
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/safe4-proxy/safe4/internal/config"
 )
 
+// shellVariable finds a variable as a shell writes it, which as a token anyone could guess.
+var shellVariable = regexp.MustCompile(`(^| )\$([A-Z][A-Z0-9_]*($|/)|\{)`)
+
 // Expand replaces {env.NAME} and {file.PATH}. One that comes to nothing is an error.
 func Expand(text string) (string, error) {
+	if shellVariable.MatchString(text) {
+		return "", errors.New("$NAME would be taken as it stands: write a variable as {env.NAME}")
+	}
 	var empty error
 	value, err := caddy.NewReplacer().ReplaceFunc(text, func(placeholder string, value any) (any, error) {
 		// Editors end a file with a newline, and some start it with a byte-order mark.
-		trimmed := strings.Trim(caddy.ToString(value), " \t\r\n\ufeff")
+		decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), caddy.ToString(value))
+		trimmed := strings.TrimSpace(decoded)
 		if trimmed == "" {
 			empty = fmt.Errorf("{%s} %w: set it where safe4 runs", placeholder, config.ErrEmptySecret)
 		}
-		return trimmed, nil
+		return trimmed, err
 	})
 	switch {
 	case err != nil:

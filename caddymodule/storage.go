@@ -1,14 +1,9 @@
 package caddymodule
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
@@ -39,12 +34,6 @@ type Store struct {
 	Account string `json:"account,omitempty"`
 }
 
-// CA names two PEM files.
-type CA struct {
-	Certificate string `json:"certificate"`
-	Key         string `json:"key"`
-}
-
 func (s *Storage) options(*caddyfile.Dispenser) options {
 	return options{
 		"checkpoint_key": word("KEY", &s.CheckpointKey),
@@ -70,33 +59,6 @@ func (s *Storage) provision(a *App) (err error) {
 	}
 	if err := s.CA.provision(); err != nil {
 		return fmt.Errorf("ca: %w", err)
-	}
-	return nil
-}
-
-// provision refuses a root that would load, and then fail every agent's handshake.
-func (c *CA) provision() (err error) {
-	var content [2][]byte
-	for i, path := range []*string{&c.Certificate, &c.Key} {
-		if *path, err = Expand(*path); err != nil {
-			return err
-		} else if content[i], err = os.ReadFile(*path); err != nil {
-			return err
-		}
-	}
-	pair, err := tls.X509KeyPair(content[0], content[1])
-	if err != nil {
-		return err
-	}
-	switch root := pair.Leaf; {
-	case !root.IsCA || root.KeyUsage != 0 && root.KeyUsage&x509.KeyUsageCertSign == 0:
-		return fmt.Errorf("%s may not sign certificates: it needs CA:TRUE and keyCertSign", c.Certificate)
-	case root.MaxPathLenZero:
-		return fmt.Errorf("%s has pathlen:0, and safe4 signs with an intermediate: it needs pathlen:1 or none", c.Certificate)
-	case time.Now().After(root.NotAfter):
-		return fmt.Errorf("%s expired on %s", c.Certificate, root.NotAfter.Format(time.DateOnly))
-	case bytes.Contains(content[1], []byte("BEGIN EC PARAMETERS")):
-		return fmt.Errorf("%[1]s must hold the key alone, as `openssl pkey -in %[1]s` prints it", c.Key)
 	}
 	return nil
 }

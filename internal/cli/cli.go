@@ -32,6 +32,11 @@ It is a build of Caddy, and has Caddy's commands too.`
 		// With `admin off` the folder is not needed.
 		fmt.Fprintln(os.Stderr, "safe4: the folder for the admin socket:", err)
 	}
+	var err error
+	if os.Args, err = prepareFiles(os.Args); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
 	caddycmd.Main()
 }
 

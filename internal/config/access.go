@@ -170,13 +170,16 @@ func (s Service) checkRoutesFit() error {
 func CompileHeaders(written map[string]string, expand Expand) (header http.Header, err error) {
 	header = http.Header{}
 	for name, value := range written {
-		if expand != nil {
+		if value = plainSpaces.Replace(value); expand != nil {
 			if value, err = expand(value); err != nil {
 				return nil, fmt.Errorf("header %s: %w", name, err)
 			}
 		}
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf(`header %.40q is not valid: write it as header Authorization "Bearer {env.KEY}", with no colon`, name)
+		}
+		if header.Values(name) != nil {
+			return nil, fmt.Errorf("header %.40s is given twice: keep one", name)
 		}
 		header.Set(name, value)
 	}

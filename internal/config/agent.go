@@ -96,7 +96,7 @@ func (t *Task) Compile() (*decision.Task, error) {
 	if err := cmp.Or(CheckName(t.ID), modeErr, categoriesErr, counterpartiesErr); err != nil {
 		return nil, err
 	}
-	task := &decision.Task{ID: t.ID, Text: strings.TrimSpace(t.Text), Budget: t.Budget, Categories: categories, Match: decision.MatchMode(mode)}
+	task := &decision.Task{ID: t.ID, Text: tidy(t.Text), Budget: t.Budget, Categories: categories, Match: decision.MatchMode(mode)}
 	task.ApprovalWaitSeconds = int64(time.Duration(t.ApprovalWait).Seconds())
 	switch {
 	case task.Text == "" && task.Match != decision.MatchOff:
@@ -116,7 +116,7 @@ func (t *Task) Compile() (*decision.Task, error) {
 
 // ParseCategory checks the name of a category.
 func ParseCategory(name string) (string, error) {
-	name = strings.TrimSpace(name)
+	name = tidy(name)
 	if decision.SameCategory(name, "") || len(name) > maxCategoryBytes {
 		return "", fmt.Errorf("%.80q cannot be a category: use a few words, such as market-data", name)
 	}

@@ -130,7 +130,7 @@ func (a Asset) compile() (x402.Asset, error) {
 	if err != nil {
 		return x402.Asset{}, a.Source.Blame(fmt.Errorf("asset %s: %w", a.Address, err))
 	}
-	return x402.Asset{Network: network, Address: address, Decimals: *a.Decimals, USD: *a.USD, Name: a.Name, Version: a.Version}, nil
+	return x402.Asset{Network: network, Address: address, Decimals: *a.Decimals, USD: *a.USD, Name: plainSpaces.Replace(a.Name), Version: a.Version}, nil
 }
 
 func compileEach[In, Out any](items []In, compile func(In) (Out, error)) ([]Out, error) {

@@ -87,7 +87,7 @@ func (s Service) compile(expand Expand) (rule serviceRule, err error) {
 	if len(s.Description) > MaxTextBytes {
 		return rule, fmt.Errorf("its description has %d bytes, and the limit is %d", len(s.Description), MaxTextBytes)
 	}
-	rule.Facts = decision.Service{Name: rule.Host + rule.Prefix, Description: s.Description}
+	rule.Facts = decision.Service{Name: rule.Host + rule.Prefix, Description: tidy(s.Description)}
 	if s.Category != "" {
 		if rule.Facts.Category, err = ParseCategory(s.Category); err != nil {
 			return rule, err

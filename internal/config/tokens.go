@@ -32,6 +32,9 @@ func (t Tokens) Agent(token TokenHash) *Principal { return t.agents[token] }
 // Operator returns the name of the operator with this token, or "".
 func (t Tokens) Operator(token TokenHash) string { return t.operators[token] }
 
+// HasOperator reports whether anybody can use the console.
+func (t Tokens) HasOperator() bool { return len(t.operators) > 0 }
+
 // AddAgent gives an agent its token.
 func (t Tokens) AddAgent(agent *Principal, token string) error {
 	hash, err := t.unused(token)

@@ -3,17 +3,19 @@
 package embedded
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 
 	"github.com/safe4-proxy/safe4/caddymodule"
+	"github.com/safe4-proxy/safe4/internal/config"
 )
 
 // Config is what a command takes from a Caddy configuration.
@@ -44,15 +46,23 @@ func Read(path string) (*Config, error) {
 }
 
 // Parse is Read for a file's content.
-func Parse(name string, text []byte) (c *Config, err error) {
-	c = &Config{Whole: new(caddy.Config)}
-	for _, placeholder := range variablePlaceholder.FindAllSubmatch(text, -1) {
-		c.Variables = append(c.Variables, string(placeholder[1]))
+func Parse(name string, saved []byte) (*Config, error) {
+	adapter := "caddyfile"
+	if IsJSON(name) || json.Valid(saved) {
+		adapter = JSONAdapter
+	} else if err := config.CheckSaved(name, saved, true); err != nil {
+		return nil, err
 	}
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); !json.Valid(text) {
-		if text, _, err = caddyconfig.GetAdapter("caddyfile").Adapt(text, map[string]any{"filename": name}); err != nil {
-			return nil, err
-		}
+	text, _, err := caddyconfig.GetAdapter(adapter).Adapt(saved, map[string]any{"filename": name})
+	if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty", name)
+	} else if err != nil {
+		return nil, err
+	}
+	c := &Config{Whole: new(caddy.Config)}
+	// Only the file has {$NAME}, and only the JSON has what it imports.
+	for _, placeholder := range variablePlaceholder.FindAllSubmatch(slices.Concat(saved, text), -1) {
+		c.Variables = append(c.Variables, string(placeholder[1]))
 	}
 	text = caddy.RemoveMetaFields(text)
 	if err := caddy.StrictUnmarshalJSON(text, c.Whole); err != nil {
