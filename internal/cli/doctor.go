@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register("doctor", "[--config FILE] [--data DIR]", "Checks the proxy, CA trust, model, store, RPCs and admin API",
+	register("doctor", "[--config FILE] [--data DIR]", "Checks the proxy, CA trust, clients, model, store, RPCs and admin API",
 		`Checks a safe4 on this machine and this shell's settings, and says how to fix what
 is wrong. Run it in the agent's shell. With --config, or a Caddyfile in this folder,
 it also checks the RPCs and the database. It exits with 1 if a check fails.`,

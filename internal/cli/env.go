@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,33 +14,37 @@ import (
 )
 
 func init() {
-	register("env", "AGENT [--data DIR]", "Prints the settings that put an agent behind the firewall",
+	register("env", "AGENT [--data DIR] [--files DIR]", "Prints the settings that put an agent behind the firewall",
 		`Prints export lines for the proxy, the agent's token and the CA, for curl, Node,
 Python and Go. Use it as: eval "$(safe4 env AGENT)"`,
 		func(cmd *cobra.Command) {
-			data := cmd.Flags().String("data", caddymodule.DefaultData(), "the data folder")
+			cmd.Flags().String("data", caddymodule.DefaultData(), "the data folder")
+			cmd.Flags().String("files", "", "a folder for the CA bundle and the hooks, if the agent cannot read the data folder")
 			jsonFlag(cmd)
-			cmd.Args = cobra.ExactArgs(1)
-			cmd.RunE = func(cmd *cobra.Command, args []string) error {
-				variables, err := agentEnvironment(*data, args[0])
-				if err != nil {
-					return err
-				}
-				values, script := map[string]string{}, ""
-				for _, variable := range variables {
-					values[variable.Name] = variable.Value
-					script += "export " + variable.Name + "='" + strings.ReplaceAll(variable.Value, "'", `'\''`) + "'\n"
-				}
-				if wantsJSON(cmd) {
-					return printJSON(cmd.OutOrStdout(), values)
-				}
-				_, err = fmt.Fprint(cmd.OutOrStdout(), script)
-				return err
-			}
+			cmd.Args, cmd.RunE = cobra.ExactArgs(1), runEnv
 		})
 }
 
-func agentEnvironment(data, agent string) ([]datadir.Variable, error) {
+func runEnv(cmd *cobra.Command, args []string) error {
+	files, err := datadir.At(cmp.Or(flagText(cmd, "files"), flagText(cmd, "data")))
+	if err != nil {
+		return err
+	}
+	variables, err := agentEnvironment(flagText(cmd, "data"), files, args[0])
+	if err != nil {
+		return err
+	} else if !wantsJSON(cmd) {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), files.Script(variables))
+		return err
+	}
+	values := map[string]string{}
+	for _, variable := range variables {
+		values[variable.Name] = variable.Value
+	}
+	return printJSON(cmd.OutOrStdout(), values)
+}
+
+func agentEnvironment(data string, files datadir.Dir, agent string) ([]datadir.Variable, error) {
 	dir, err := datadir.At(data)
 	if err != nil {
 		return nil, err
@@ -56,5 +61,5 @@ func agentEnvironment(data, agent string) ([]datadir.Variable, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the token of %s: %w", agent, err)
 	}
-	return dir.Environment(settings, agent, token)
+	return files.Environment(settings, agent, token)
 }

@@ -23,6 +23,7 @@ const (
 	tokensFolder   = "tokens"
 	keyFile        = "checkpoint.key"
 	checkpointFile = "checkpoint"
+	hooksFolder    = "hooks"
 	settingsFile   = "agents.json"
 	// CAFile is the certificate that agents trust.
 	CAFile     = "ca.pem"
@@ -75,7 +76,7 @@ func (d Dir) Write(name string, content []byte, mode os.FileMode) error {
 func (d Dir) secret(name string, generate func() (string, error)) (string, error) {
 	stored, err := os.ReadFile(d.Path(name))
 	if !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(stored)), err
+		return strings.TrimSpace(strings.TrimPrefix(string(stored), "\ufeff")), err
 	}
 	made, err := generate()
 	if err != nil {

@@ -1,12 +1,10 @@
 package datadir
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 )
 
@@ -57,54 +55,4 @@ func (d Dir) Settings() (settings Settings, err error) {
 	}
 	err = json.Unmarshal(content, &settings)
 	return settings, err
-}
-
-// Variable is one setting of an agent's environment.
-type Variable struct{ Name, Value string }
-
-// Environment returns what makes curl, Node, Python and Go use the firewall. It
-// writes a bundle of certificates into the folder.
-func (d Dir) Environment(settings Settings, agent, token string) ([]Variable, error) {
-	variables := []Variable{{"SAFE4_TOKEN", token}}
-	if settings.Proxy == "" {
-		return variables, nil
-	}
-	proxy, err := url.Parse(settings.Proxy)
-	if err != nil {
-		return nil, err
-	}
-	proxy.User = url.UserPassword(agent, token)
-	bundle, err := d.writeBundle([]byte(settings.CA))
-	if err != nil {
-		return nil, err
-	}
-	// It is always set: an inherited NO_PROXY would let payments round the firewall.
-	direct := "localhost,127.0.0.1,::1"
-	if settings.ProxiesLoopback {
-		direct = ""
-	}
-	return append(variables, []Variable{
-		{"HTTPS_PROXY", proxy.String()}, {"https_proxy", proxy.String()},
-		{"HTTP_PROXY", proxy.String()}, {"http_proxy", proxy.String()},
-		{"NO_PROXY", direct}, {"no_proxy", direct},
-		{"NODE_USE_ENV_PROXY", "1"}, {"NODE_EXTRA_CA_CERTS", bundle},
-		{"SSL_CERT_FILE", bundle}, {"REQUESTS_CA_BUNDLE", bundle}, {"CURL_CA_BUNDLE", bundle},
-	}...), nil
-}
-
-// systemBundles are where systems keep their roots as one file.
-var systemBundles = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
-}
-
-// writeBundle joins safe4's CA to the system's roots, which hosts that are
-// tunnelled still need.
-func (d Dir) writeBundle(bundle []byte) (string, error) {
-	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
-		if roots, err := os.ReadFile(path); err == nil { //nolint:gosec // the user's own setting
-			bundle = append(bundle, bytes.ReplaceAll(roots, bundle, nil)...)
-			break
-		}
-	}
-	return d.Path(bundleFile), d.Write(bundleFile, bundle, 0o644)
 }

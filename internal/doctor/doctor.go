@@ -57,7 +57,7 @@ func Examine(ctx context.Context, written *embedded.Config, log *slog.Logger) (f
 	}
 	p.settings, err = p.dir.Settings()
 	p.hasRun = err == nil
-	return slices.Concat(p.checkProxy(ctx), checkNode(ctx), []Finding{p.checkModel(ctx), p.checkStore(ctx)}, p.checkRPCs(ctx), []Finding{p.checkAdmin()}), nil
+	return slices.Concat(p.checkProxy(ctx), checkClients(ctx), []Finding{p.checkModel(ctx), p.checkStore(ctx)}, p.checkRPCs(ctx), []Finding{p.checkAdmin()}), nil
 }
 
 const (

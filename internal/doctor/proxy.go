@@ -12,11 +12,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-
-	"golang.org/x/mod/semver"
 
 	"github.com/safe4-proxy/safe4/caddymodule"
 )
@@ -31,10 +28,12 @@ const (
 // trustVariables are where Go and Python, Node, requests and curl look for roots.
 var trustVariables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
 
+func proxySetting() string { return cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy")) }
+
 // checkProxy opens a tunnel as an agent would, and holds the certificate that it
 // is shown against each bundle that this shell names.
 func (p *patient) checkProxy(ctx context.Context) []Finding {
-	setting := cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"))
+	setting := proxySetting()
 	inShell := setting != ""
 	if !inShell && p.hasRun && p.settings.Proxy == "" {
 		return []Finding{{"proxy", Skip, "The configuration has no safe4_egress, so agents need no proxy and no CA.", ""}}
@@ -149,19 +148,4 @@ func checkTrust(chain []*x509.Certificate) Finding {
 		status = Fail
 	}
 	return Finding{"CA trust", status, "safe4's CA is not in the bundle of " + strings.Join(wanting, ", ") + ".", useEnv}
-}
-
-// checkNode warns of a Node whose fetch goes straight to sellers.
-func checkNode(ctx context.Context) []Finding {
-	output, err := exec.CommandContext(ctx, "node", "--version").Output()
-	version := strings.TrimSpace(string(output))
-	if err != nil || obeysProxyVariables(version) {
-		return nil
-	}
-	return []Finding{{"node", Warn, "fetch in Node " + version + " ignores the proxy variables, so its payments would go round safe4.",
-		"use Node 22.21, 24 or later, or call setGlobalDispatcher(new EnvHttpProxyAgent()) from undici"}}
-}
-
-func obeysProxyVariables(version string) bool {
-	return semver.Compare(version, "v24.0.0") >= 0 || semver.Major(version) == "v22" && semver.Compare(version, "v22.21.0") >= 0
 }

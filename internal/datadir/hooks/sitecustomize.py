@@ -1,0 +1,73 @@
+"""Written by safe4, and loaded through PYTHONPATH.
+
+httpx drops the proxy variables once it is given a transport, and the x402 SDK always gives one.
+This makes the transport obey them. Without it, payments would go round the firewall.
+"""
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import PathFinder
+
+
+def obey_proxy_variables(httpx):
+    """Give each transport that names no proxy a twin that does, and send requests through that."""
+    from urllib.request import getproxies, proxy_bypass
+
+    transport = httpx.AsyncHTTPTransport
+    init, send, close = transport.__init__, transport.handle_async_request, transport.aclose
+
+    def remember(self, *args, **options):
+        init(self, *args, **options)
+        chosen = options.get("proxy") or options.get("uds") or not options.get("trust_env", True)
+        self.safe4_made_with, self.safe4_twins = None if chosen else (args, options), {}
+
+    async def route(self, request):
+        proxy = self.safe4_made_with and getproxies().get(request.url.scheme)
+        if not proxy or proxy_bypass(request.url.host):
+            return await send(self, request)
+        if proxy not in self.safe4_twins:
+            args, options = self.safe4_made_with
+            self.safe4_twins[proxy] = transport(*args, **{**options, "proxy": httpx.Proxy(proxy)})
+        return await send(self.safe4_twins[proxy], request)
+
+    async def close_all(self, *_exception):
+        for each in (*self.safe4_twins.values(), self):
+            await close(each)
+
+    transport.__init__, transport.handle_async_request = remember, route
+    transport.aclose = transport.__aexit__ = close_all
+
+
+class HTTPXFinder:
+    """Wait for the program to import httpx, so that no other pays for it."""
+
+    def find_spec(self, name, *rest):
+        if name != "httpx":
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, *rest) for finder in later if hasattr(finder, "find_spec"))
+        spec = next(filter(None, specs), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_obey(module):
+                execute(module)
+                if module.__name__ == "httpx":
+                    obey_proxy_variables(module)
+
+            spec.loader.exec_module = execute_and_obey
+        return spec
+
+
+def run_hidden_sitecustomize():
+    """Run the module of this name that Python would otherwise have found."""
+    here = os.path.dirname(__file__)
+    later = sys.path[sys.path.index(here) + 1 :] if here in sys.path else []
+    spec = PathFinder.find_spec("sitecustomize", later)
+    if spec:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+sys.meta_path.insert(0, HTTPXFinder())
+run_hidden_sitecustomize()
