@@ -34,7 +34,7 @@ func hasNeedlessEscape(text []byte) bool {
 	return false
 }
 
-// oddEscapes marks each backslash in a block that comes before an odd byte, and rarely the byte after it.
+// oddEscapes marks each backslash in a block that comes before an odd byte, and a few other bytes.
 // Of JSON's escapes, those are only \/ and \u. A mark's lane is that of its byte, and its bit there counts the words before.
 func oddEscapes(text []byte) uint64 {
 	if len(text) <= escapeBlock {
@@ -44,8 +44,9 @@ func oddEscapes(text []byte) uint64 {
 	}
 	b := (*[escapeBlock + 1]byte)(text)
 	word := func(n int) uint64 {
-		backslash := lanesAt(b[n*lanes:]) ^ '\\'*eachLane
-		return (backslash - lanesAt(b[n*lanes+1:])&eachLane) &^ backslash & topBits >> (lanes - 1 - n)
+		// A backslash becomes 0x7f, whose top bit then changes if the next byte adds one.
+		here, odd := lanesAt(b[n*lanes:]), lanesAt(b[n*lanes+1:])&eachLane
+		return (((here ^ ('\\'^0x7f)*eachLane) + odd) ^ here) & topBits >> (lanes - 1 - n)
 	}
 	return word(0) | word(1) | word(2) | word(3) | word(4) | word(5) | word(6) | word(7)
 }
