@@ -83,6 +83,8 @@ func carriers(payment string) map[string]carrier {
 		"form":              {"a=1&p=" + encode(payment), "a=1&p=", PlaceOther},
 		"lines of base64":   {wrapped(encode(payment)), "", PlaceOther},
 		"alone":             {payment, "", PlaceOther},
+		"among numbers":     {`[1, 2.5,-3e4,` + encode(payment) + `,5]`, `[1, 2.5,-3e4,,5]`, PlaceOther},
+		"escaped slashes":   {`{"p":"` + strings.ReplaceAll(encode(escapedKey), "/", `\/`) + `"}`, `{}`, PlaceOther},
 		"beside NaN":        {`{"n":NaN,"p":` + payment + `}`, `{"n":NaN}`, PlaceOther},
 	}
 }
@@ -121,6 +123,23 @@ func TestPaidCallIsTheUnpaidOne(t *testing.T) {
 	}
 	if got := ReadCalls([]byte(toolCall(`"arguments":{"b": 12345678901234567891, "a":"\u0061"}`))); got[0].Subject != `{"a":"a","b":12345678901234567891}` {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestLargeCallMayGetAChallengeInAnyOrderOfKeys(t *testing.T) {
+	large := quote(strings.Repeat("a b ", 5000))
+	params := `"params":{"name":"buy","arguments":{"q":` + large + `}}`
+	for body, want := range map[string]bool{
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call",` + params + `}`:                                 true,
+		`{"method":"tools/call",` + params + `,"jsonrpc":"2.0","id":1}`:                                 true,
+		`[{` + params + `,"jsonrpc":"2.0","method":"tools/call"},{"jsonrpc":"2.0",` + params + `}]`:     true,
+		`{"message":{"parts":[{"text":` + large + `}],"messageId":"1"},"metadata":{"a":` + large + `}}`: true,
+		`{"jsonrpc":"2.0","method":"eth_call",` + params + `}`:                                          false,
+		string(chatBody(20_000)): false,
+	} {
+		if MayGetChallenge([]byte(body)) != want {
+			t.Errorf("%.60s: want %v", body, want)
+		}
 	}
 }
 

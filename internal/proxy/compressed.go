@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/x402"
 )
 
@@ -93,10 +92,10 @@ func (g *decodingGuard) decode(p []byte) (n int, err error) {
 	if g.decoded += int64(n); g.decoded > freeExpansion+maxExpansion*g.received {
 		err = fmt.Errorf("it expands to more than %d times its size", maxExpansion)
 	}
-	switch _, refused := errors.AsType[*decision.Refusal](err); {
+	switch {
 	case g.sourceErr != nil && !errors.Is(g.sourceErr, io.EOF):
 		return n, g.sourceErr
-	case err == nil || refused || errors.Is(err, io.EOF):
+	case err == nil || isRefusal(err) || errors.Is(err, io.EOF):
 		return n, err
 	}
 	return n, refuseUndecodable(err)

@@ -21,14 +21,15 @@ import (
 	"github.com/safe4-proxy/safe4/decision"
 )
 
-// maxZstdWindow is the most that HTTP allows (RFC 9659).
-const maxZstdWindow = 8 << 20
-
-// maxSnappyBlock bounds a snappy block, which can only be decoded whole. It is Prometheus's own limit.
-const maxSnappyBlock = 32 << 20
-
-// maxCodings bounds the decoders that one message can ask for.
-const maxCodings = 3
+const (
+	// maxZstdWindow is the most that HTTP allows (RFC 9659), and maxBrotliWindow the most that its format does.
+	maxZstdWindow, maxBrotliWindow = 8 << 20, 16 << 20
+	// maxSnappyBlock bounds a snappy block, which can only be decoded whole. It is Prometheus's own limit.
+	maxSnappyBlock     = 32 << 20
+	maxSnappyExpansion = 32
+	// maxCodings bounds the decoders that one message can ask for.
+	maxCodings = 3
+)
 
 // awsChunked is how Amazon's SDKs frame an upload. It comes last, wherever it is listed.
 const awsChunked = "aws-chunked"
@@ -57,8 +58,10 @@ func codingsOf(header http.Header) (codings []string) {
 
 // canStream reports whether a body can be decoded in step with its bytes.
 func canStream(codings []string) bool {
-	return len(codings) == 0 || len(codings) == 1 && !strings.Contains(codings[0], "snappy")
+	return len(codings) == 0 || len(codings) == 1 && !isSnappy(codings[0])
 }
+
+func isSnappy(coding string) bool { return strings.Contains(coding, "snappy") }
 
 // requestCodings also refuses UTF-7, which some servers decode, and in which any letter can be disguised.
 func requestCodings(header http.Header) ([]string, error) {
@@ -135,7 +138,7 @@ func deflateReader(content io.Reader) (io.Reader, error) {
 
 // snappyReader takes one block, as Prometheus sends, or frames, which some clients send under the same name.
 func snappyReader(content io.Reader) (io.Reader, error) {
-	const framedStart, mostExpansion = "\xff\x06\x00\x00sNaPpY", 32
+	const framedStart = "\xff\x06\x00\x00sNaPpY"
 	buffered := bufio.NewReader(content)
 	if head, _ := buffered.Peek(len(framedStart)); string(head) == framedStart {
 		return s2.NewReader(buffered), nil
@@ -145,7 +148,7 @@ func snappyReader(content io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	// The block states its own size, and the decoder would allocate whatever it says.
-	if size, _ := s2.DecodedLen(block); size > min(maxSnappyBlock, mostExpansion*len(block)) {
+	if size, _ := s2.DecodedLen(block); size > min(maxSnappyBlock, maxSnappyExpansion*len(block)) {
 		return nil, fmt.Errorf("its snappy block is corrupt, or holds more than %d MiB", maxSnappyBlock>>20)
 	}
 	text, err := s2.Decode(nil, block)

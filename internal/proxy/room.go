@@ -32,11 +32,12 @@ var (
 // withRoom runs read once there is memory for the most that the body can take.
 // What the body then keeps stays counted until the request ends.
 func (x *exchange) withRoom(read func() error) error {
-	most := x.out.ContentLength
-	if most < 0 || most > x402.MaxBodyBytes || codingsOf(x.out.Header) != nil {
+	most, codings := x.out.ContentLength, codingsOf(x.out.Header)
+	if most < 0 || most > x402.MaxBodyBytes || codings != nil {
 		most = x402.MaxBodyBytes
 	}
-	if most <= freeBodyBytes {
+	decoding := decodingBytes(codings, x.out.ContentLength)
+	if most += decoding; most <= freeBodyBytes {
 		return read()
 	}
 	stored, known := rooms.Load(x.Agent.Name)
@@ -56,11 +57,32 @@ func (x *exchange) withRoom(read func() error) error {
 	kept := int64(len(x.content.text))
 	if x.content.held != nil {
 		kept = max(kept, int64(len(x.content.held.start)))
+	} else if x.content.upload != nil {
+		kept += decoding
 	}
 	kept = min(kept, most)
 	room.Release(most - kept)
 	context.AfterFunc(x.ctx, func() { room.Release(kept) })
 	return err
+}
+
+// decodingBytes is about the most that decoding a body takes, however little of it is sent. The length may be unknown.
+func decodingBytes(codings []string, length int64) (size int64) {
+	if length < 0 || len(codings) > 1 {
+		length = MaxPaidBodyBytes
+	}
+	for _, coding := range codings[:min(len(codings), maxCodings)] {
+		size += min(length, maxWaitingBytes)
+		switch {
+		case coding == "br":
+			size += maxBrotliWindow
+		case coding == "zstd":
+			size += maxZstdWindow
+		case isSnappy(coding):
+			size += min(length, maxSnappyBlock) + min(length, maxSnappyBlock/maxSnappyExpansion)*maxSnappyExpansion
+		}
+	}
+	return size
 }
 
 // share is the part of the answers' room that one answer holds, until its request ends. An answer

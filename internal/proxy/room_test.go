@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"strings"
@@ -40,6 +41,20 @@ func TestAnAgentsBodiesShareOneBound(t *testing.T) {
 	for tries := 0; hold(t.Context(), "a", large) != nil; tries++ {
 		if tries == 100 {
 			t.Fatal("the room never came back")
+		}
+	}
+}
+
+func TestADecoderCountsAsLongAsItsUploadLasts(t *testing.T) {
+	agent := new(config.Principal)
+	agent.Name = t.Name() + rand.Text()
+	for uploads := 0; ; uploads++ {
+		out := &http.Request{ContentLength: -1, Header: http.Header{"Content-Encoding": {"br"}}}
+		x := &exchange{Route: &Route{Agent: agent, content: &content{upload: new(guardedBody)}}, ctx: t.Context(), out: out}
+		if err := x.withRoom(func() error { return nil }); err != nil && uploads > 0 {
+			return
+		} else if uploads*maxBrotliWindow > roomPerAgent {
+			t.Fatalf("%d decoders are let in", uploads)
 		}
 	}
 }
