@@ -70,7 +70,7 @@ func (d *Delivery) options(tokens *caddyfile.Dispenser) options {
 }
 
 func (d *Delivery) provision(app *App) (err error) {
-	approvers, err := config.Choose(cmp.Or(d.Actions.Approvers, approverChoices[0]), approverChoices)
+	approvers, err := config.Choose(d.Actions.Approvers, approverChoices)
 	if err != nil {
 		return fmt.Errorf("actions: approvers: %w", err)
 	}
@@ -110,9 +110,9 @@ func (d *Delivery) provisionOutlets(app *App) (companyProxy *url.URL, err error)
 		if err != nil {
 			return nil, err
 		}
-		hosts := egress.proxy.AllowHosts
+		hosts := egress.AllowHosts
 		if len(hosts) > 0 {
-			hosts = slices.Concat(hosts, egress.proxy.TunnelHosts)
+			hosts = slices.Concat(hosts, egress.Tunnel)
 		}
 		outlets, companyProxy = append(outlets, action.NewOutlet(&app.guard, hosts, via)), cmp.Or(companyProxy, via)
 	}

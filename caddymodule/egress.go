@@ -55,13 +55,13 @@ func (e *Egress) wire(app *App, site *site, at *place) (err error) {
 	for _, address := range site.addresses() {
 		app.closeToAgents(address)
 	}
-	if e.proxy.AllowHosts, err = parsePatterns(e.AllowHosts); err != nil {
+	if e.proxy.AllowHosts, err = parseHosts(e.AllowHosts); err != nil {
 		return fmt.Errorf("allow_hosts: %w", err)
 	}
-	if e.proxy.TunnelHosts, err = parsePatterns(e.Tunnel); err != nil {
+	if e.proxy.TunnelHosts, err = parseHosts(e.Tunnel); err != nil {
 		return fmt.Errorf("tunnel: %w", err)
 	}
-	for _, host := range e.proxy.TunnelHosts {
+	for _, host := range e.Tunnel {
 		if service, found := app.policy.Services.Overlap(host); found {
 			return fmt.Errorf("tunnel %s would hide the payments to service %s: remove one of the two", host, service)
 		}
@@ -71,14 +71,16 @@ func (e *Egress) wire(app *App, site *site, at *place) (err error) {
 	return err
 }
 
-func parsePatterns(hosts []string) (patterns []string, err error) {
-	patterns = make([]string, len(hosts))
-	for i, host := range hosts {
-		if patterns[i], err = netguard.ParsePattern(host); err != nil {
+// parseHosts normalises patterns in their place, and makes a set of them.
+func parseHosts(patterns []string) (hosts netguard.Hosts, err error) {
+	hosts = netguard.Hosts{}
+	for i := range patterns {
+		if patterns[i], err = netguard.ParsePattern(patterns[i]); err != nil {
 			return nil, err
 		}
+		hosts.Add(patterns[i])
 	}
-	return patterns, nil
+	return hosts, nil
 }
 
 func (e *Egress) parseUpstreamProxy() (*url.URL, error) {

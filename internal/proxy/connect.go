@@ -22,7 +22,7 @@ const (
 // has been written to w.
 func (e *Egress) connect(w http.ResponseWriter, r *http.Request, to destination) error {
 	to.opens = false
-	if decision.AnyHostMatches(e.TunnelHosts, to.host) {
+	if e.TunnelHosts.Has(to.host) {
 		if !e.admitsStreams(to.credentials) {
 			return decision.Refuse(decision.TaskExpired, "The task has ended.")
 		}

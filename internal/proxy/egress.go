@@ -31,7 +31,7 @@ type Egress struct {
 	Upstream  *Upstream
 	// TunnelHosts pass without inspection. If AllowHosts has any, all hosts on
 	// neither list are refused.
-	TunnelHosts, AllowHosts []string
+	TunnelHosts, AllowHosts netguard.Hosts
 	Certificates            *Certificates
 	// Tunnels outlives the configuration. Entry is where it sends the requests
 	// that arrive in tunnels, and leads back to ServeHTTP.
@@ -94,7 +94,7 @@ func (e *Egress) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *Egress) allows(host string) bool {
-	return len(e.AllowHosts) == 0 || decision.AnyHostMatches(e.AllowHosts, host) || decision.AnyHostMatches(e.TunnelHosts, host)
+	return len(e.AllowHosts) == 0 || e.AllowHosts.Has(host) || e.TunnelHosts.Has(host)
 }
 
 // destination is where an agent asked the proxy to go.

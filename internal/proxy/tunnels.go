@@ -12,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/safe4-proxy/safe4/decision"
 )
 
 // MaxHeaderBytes leaves room for the largest payment beside ordinary headers.
@@ -113,7 +111,7 @@ func (t *Tunnels) recheck() {
 	e := t.current.Load()
 	for s := range t.streams {
 		if len(t.live) == 0 || !e.admitsStreams(s.to.credentials) || !e.allows(s.to.host) ||
-			e.Upstream.checkLiteral(s.to.host) != nil || s.opaque && !decision.AnyHostMatches(e.TunnelHosts, s.to.host) {
+			e.Upstream.checkLiteral(s.to.host) != nil || s.opaque && !e.TunnelHosts.Has(s.to.host) {
 			s.end()
 		}
 	}
