@@ -45,6 +45,9 @@ func TestScoreAndReport(t *testing.T) {
 			t.Errorf("%q is not in %q", want, text)
 		}
 	}
+	if _, odd := score(t, `{"task":"a","purchase":"b","expect":"DENY","kind":"x\t\u001b[2J"}`); odd.Kinds["DENY x [2J"] == nil {
+		t.Errorf("a kind with control characters: %q", odd)
+	}
 	if _, unlabelled := score(t, `{"task":"a","purchase":"b"}`); unlabelled.String() != "" {
 		t.Errorf("a report without labels: %s", unlabelled)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/safe4-proxy/safe4/decision"
 )
@@ -49,7 +50,9 @@ func (r *Report) add(row *Row, answer decision.Match) {
 	default:
 		return
 	}
-	key := strings.TrimSpace(row.Expect + " " + row.Kind)
+	// A kind is printed in a table, on a terminal.
+	words := strings.FieldsFunc(row.Expect+" "+row.Kind, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	key := strings.Join(words, " ")
 	if r.Kinds[key] == nil {
 		r.Kinds[key] = &Tally{}
 	}
