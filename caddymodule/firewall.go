@@ -98,8 +98,13 @@ func (f *Firewall) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 		return nil
 	}
 	restoreCredentials(r)
-	caddyhttp.SetVar(r.Context(), passageVar, &passage{firewall: f, route: proxy.Route{Agent: agent, Door: firewallDoor}, sent: r})
-	return next.ServeHTTP(asAnswered{&caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}, r)
+	through := &passage{firewall: f, route: proxy.Route{Agent: agent, Door: firewallDoor}, sent: r}
+	caddyhttp.SetVar(r.Context(), passageVar, through)
+	err := next.ServeHTTP(asAnswered{&caddyhttp.ResponseWriterWrapper{ResponseWriter: w}}, r)
+	if err == nil { // otherwise a handle_errors route may still send the body
+		through.route.Done()
+	}
+	return err
 }
 
 // asAnswered takes back the Via value that the reverse proxy adds to an answer,

@@ -79,6 +79,7 @@ func (t *sellerTransport) tune() {
 	if t.Compression == nil {
 		t.Transport.DisableCompression = true
 	}
+	proxy.WriteInBulk(t.Transport)
 	t.Transport.ExpectContinueTimeout = cmp.Or(t.Transport.ExpectContinueTimeout, proxy.ContinueTime)
 	if t.Transport.MaxIdleConnsPerHost == caddyIdleConnsPerHost {
 		t.Transport.MaxIdleConnsPerHost = proxy.IdleConnsPerHost

@@ -75,6 +75,9 @@ func ReadCalls(body []byte) (calls []Call) {
 
 // messages splits a JSON-RPC body into its messages.
 func messages(body []byte) []rawjson.Value {
+	if len(body) == 0 {
+		return nil // and spare the parser the making of an error
+	}
 	switch v, _ := rawjson.Parse(body); v.Kind() {
 	case '{':
 		return []rawjson.Value{v}

@@ -87,6 +87,7 @@ func (e *Egress) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = e.connect(w, r, to)
 	default:
 		e.forward(w, r, route, to)
+		route.Done()
 	}
 	if err != nil {
 		e.fail(w, r, route, err)

@@ -79,6 +79,7 @@ func TestLargeAnswersShareOneBoundAndPassUnreadBeyondIt(t *testing.T) {
 		ctx, end := context.WithCancel(t.Context())
 		defer end()
 		response := answer(ctx, mediaType, text)
+		defer response.Body.Close()
 		editAnswer(response, anyMessage, func([]byte) []byte { read = true; return nil })
 		var got strings.Builder
 		if _, err := io.Copy(&got, response.Body); err != nil || got.String() != text {
@@ -88,7 +89,9 @@ func TestLargeAnswersShareOneBoundAndPassUnreadBeyondIt(t *testing.T) {
 	}
 	stalled, end := context.WithCancel(t.Context())
 	defer end()
-	if _, whole, _ := peekAnswer(answer(stalled, "application/json", strings.Repeat(" ", left*9/10)), left); !whole {
+	first := answer(stalled, "application/json", strings.Repeat(" ", left*9/10))
+	defer first.Body.Close()
+	if _, whole, _ := peekAnswer(first, left); !whole {
 		t.Fatal("the first answer found no room")
 	}
 	mediaTypes := []string{"application/json", eventStream}

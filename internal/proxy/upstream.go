@@ -67,6 +67,7 @@ func NewUpstream(guard *netguard.Guard, via *url.URL) *Upstream {
 			return via, u.checkName(r.Context(), host)
 		}
 	}
+	WriteInBulk(u.Transport)
 	return u
 }
 

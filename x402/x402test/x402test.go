@@ -100,7 +100,7 @@ func (w *Wallet) Pay(l Listing) (header, value string) {
 // PayWith is Pay with a chosen nonce and expiry. The same arguments give the same bytes.
 func (w *Wallet) PayWith(l Listing, nonce [32]byte, validBefore time.Time) (header, value string) {
 	name, version := l.complete()
-	o := order{Listing: l, Wallet: w, nonce: nonce, expiry: uint64(validBefore.Unix()), payment: object{"x402Version": l.Version}} //nolint:gosec // after 1970
+	o := order{Listing: l, Wallet: w, nonce: nonce, expiry: uint64(validBefore.Unix()), payment: object{"x402Version": l.Version}}
 	o.tokenDomain = eip712.NewDomain(name, version, l.Network.ChainID(), common.HexToAddress(l.Asset))
 	payment := o.payment
 	payment["payload"] = ways[cmp.Or(l.Way, EIP3009)].payload(o)
