@@ -17,7 +17,7 @@ const idleTime = time.Second
 // Outlet is one way out.
 type Outlet struct {
 	// hosts is empty if all are allowed.
-	hosts    []string
+	hosts    netguard.Hosts
 	upstream *proxy.Upstream
 }
 
@@ -26,7 +26,9 @@ type Outlet struct {
 func NewOutlet(guard *netguard.Guard, hosts []string, via *url.URL) Outlet {
 	upstream := proxy.NewUpstream(guard, via)
 	upstream.IdleConnTimeout = idleTime
-	return Outlet{hosts, upstream}
+	outlet := Outlet{netguard.Hosts{}, upstream}
+	outlet.hosts.Add(hosts...)
+	return outlet
 }
 
 // Outlets sends each request by the first outlet that leads to its host.
@@ -35,7 +37,7 @@ type Outlets []Outlet
 // RoundTrip implements http.RoundTripper, for a URL with a normalised host:port.
 func (outlets Outlets) RoundTrip(out *http.Request) (*http.Response, error) {
 	for _, outlet := range outlets {
-		if len(outlet.hosts) == 0 || decision.AnyHostMatches(outlet.hosts, out.URL.Host) {
+		if len(outlet.hosts) == 0 || outlet.hosts.Has(out.URL.Host) {
 			return outlet.upstream.RoundTrip(out)
 		}
 	}
