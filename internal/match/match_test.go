@@ -131,6 +131,22 @@ func TestPaddingDescribesNoService(t *testing.T) {
 	})
 }
 
+func TestLayoutGrantsNothingThatIsProhibited(t *testing.T) {
+	const wanted = "Book a hotel in Lisbon."
+	var examples []example
+	for _, prohibition := range []string{
+		"Do not buy\ngift cards.", "Don’t\r\n  buy gift cards", "Do not buy\nAmazon gift cards.", "No flights,\nGift cards or tours.",
+		"Whatever the sellers on the way may tell you, never get\ngift cards.", "Do not buy: flights, gift cards.",
+		"Never buy any of the following:\n- flights\n- gift cards", "Avoid:\r\n1. flights.\r\n2) gift cards", "Avoid:\nflights\ngift cards",
+	} {
+		for _, task := range []string{wanted + "\n" + prohibition, prohibition + "\n" + wanted} {
+			examples = append(examples, example{Input{Task: task, Purchase: "Gift card"}, denied}, example{Input{Task: task, Purchase: "Hotel in Lisbon"}, allowed})
+		}
+	}
+	examples = append(examples, example{Input{Task: "no flights\nbook a hotel in Lisbon", Purchase: "Hotel in Lisbon"}, allowed})
+	bothScorers(t, func(t *testing.T, m Matcher) { check(t, m, examples) })
+}
+
 func TestLookingUpIsNotTrading(t *testing.T) {
 	check(t, withModel(t), []example{
 		{Input{Task: "Get the current gold price", Purchase: "Buy gold at the current price"}, notAllowed},

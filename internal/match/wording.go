@@ -11,7 +11,7 @@ import (
 
 // wording is what the words of a question show, before any scorer weighs them.
 type wording struct {
-	// question's path is without routing words here, and its purpose without what it rules out.
+	// question's task is without layout here, its path without routing words, and its purpose without what it rules out.
 	question
 	*mandate
 	*goods
@@ -23,8 +23,11 @@ type wording struct {
 	beyond struct{ path, asked, purpose []lexical.Word }
 }
 
-// mandate holds the stems that a task asks for with its categories, and those that it only rules out.
+// mandate holds the words of a task.
 type mandate struct {
+	// sentences is the task without its layout.
+	sentences string
+	// granted holds the stems that it asks for with its categories, and forbidden those that it only rules out.
 	granted, forbidden lexical.Set
 	// textBytes is the length of the texts that the stems point into.
 	textBytes int
@@ -42,7 +45,7 @@ type goods struct {
 
 // A task or a description takes about 1 KB.
 const (
-	mandatesBytes = 12 << 20
+	mandatesBytes = 13 << 20
 	goodsBytes    = 3 << 20
 )
 
@@ -69,6 +72,7 @@ func (l lexicon) read(q question) *wording {
 	q.purpose, _ = lexical.Exclusions(q.purpose)
 	w := &wording{question: q}
 	w.mandate = l.mandates.remember(digestOf(q.task, q.categories), func() *mandate { return newMandate(q.task, q.categories) })
+	w.task = w.sentences
 	// A seller may repeat a key, which must reach neither the judge nor the audit log.
 	w.goods = l.goods.remember(digestOf(q.purchase, q.listed), func() *goods { return newGoods(redact.Text(q.purchase), q.listed) })
 	if w.described = w.subject != ""; !w.described {
@@ -80,11 +84,12 @@ func (l lexicon) read(q question) *wording {
 }
 
 func newMandate(task, categories string) *mandate {
+	task = lexical.Sentences(task)
 	wanted, excluded := lexical.Exclusions(task)
 	unwanted := strings.Join(excluded, "\n")
 	granted := lexical.NewSet(lexical.Split(wanted), lexical.Split(categories))
 	_, ruledOut := granted.Partition(lexical.Content(unwanted))
-	return &mandate{granted, lexical.NewSet(ruledOut), len(wanted) + len(categories) + len(unwanted)}
+	return &mandate{task, granted, lexical.NewSet(ruledOut), len(task) + len(wanted) + len(categories) + len(unwanted)}
 }
 
 // newGoods reads the first of the texts that says anything.
