@@ -1,23 +1,22 @@
 package bench_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/safe4-proxy/safe4/internal/api/apitest"
 	s4 "github.com/safe4-proxy/safe4/internal/safe4test"
 )
 
-// questionDoors gives each door's path, and the body that holds the arguments.
-var questionDoors = []struct {
+// questionDoor is a path, and the body that holds the arguments there.
+type questionDoor struct {
 	name, path, body string
 	headers          []string
-}{
+}
+
+var questionDoors = []questionDoor{
 	{"rest", "/v1/authorize", "%s", nil},
 	{"mcp-2025", "/mcp", toolCallStart + `"arguments":%s}}`, []string{"Mcp-Protocol-Version", "2025-11-25"}},
 	{
@@ -32,47 +31,43 @@ const toolCallStart = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"
 // BenchmarkAuthorize measures an ALLOW from safe4_authorize, with its durable write.
 func BenchmarkAuthorize(b *testing.B) {
 	for _, door := range questionDoors {
-		for _, connections := range []int{64, 1} {
+		for _, connections := range []int{agents, 1} {
 			b.Run(fmt.Sprintf("%s/conns=%d", door.name, connections), func(b *testing.B) {
-				b.StopTimer()
-				server := s4.Start(b, s4.Config{
-					API: true, Model: *model, Caddy: "admin unix/admin.sock", Safe4: *global + "\n" + s4.Block("limits", "daily 1000000"),
-					Limits: "daily 1000000\nrate 10000000/1m", Task: "budget 1000000\ncategories market-data research",
-				}.String())
-				defer server.Stop()
-				url, body := server.URL("api")+door.path, fmt.Sprintf(door.body, apitest.Ask(nil))
-				headers := append([]string{"Authorization", "Bearer " + s4.AgentToken}, door.headers...)
-				request := func() *http.Request { return s4.NewRequest(http.MethodPost, url, body, headers...) }
-				client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
-				askAll(b, client, request, connections, min(b.N, 500))
-
-				measured := &side{}
-				cpu, began := cpuTime(server.PID()), time.Now()
-				measured.latencies = askAll(b, client, request, connections, b.N)
-				measured.wall, measured.cpu = time.Since(began), cpuTime(server.PID())-cpu
-				b.ReportMetric(float64(measured.wall)/float64(b.N), "ns/op")
-				measured.report(b, "safe4")
+				ask(b, door, connections, b.N).report(b, "safe4")
 			})
 		}
 	}
 }
 
-// askAll shares out some calls among the connections, and returns how long each took.
-func askAll(b *testing.B, client *http.Client, request func() *http.Request, connections, calls int) []time.Duration {
-	latencies := make([]time.Duration, calls)
-	var next atomic.Int64
-	var askers sync.WaitGroup
+func ask(t testing.TB, door questionDoor, connections, questions int) *side {
+	stage := newStage(t, newMarket(t, traffic{}), "")
+	defer stage.server.Stop()
+	askers := &side{server: stage.server, tokenHeader: "Authorization", accepts: func(_ http.Header, body []byte) bool {
+		return bytes.Contains(body, []byte(`"decision":"ALLOW"`))
+	}}
 	for range connections {
-		askers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(calls) && !b.Failed(); i = next.Add(1) - 1 {
-				began := time.Now()
-				answer := s4.Do(b, client, request())
-				if latencies[i] = time.Since(began); !strings.Contains(answer.Body, `"decision":"ALLOW"`) {
-					b.Errorf("got %d %s", answer.Status, answer.Body)
-				}
-			}
-		})
+		askers.connections = append(askers.connections, connection{&http.Transport{}, stage.server.URL("api")})
 	}
-	askers.Wait()
-	return latencies
+	question := func(agent, number int) call {
+		seller := stage.sellerOf(agent)
+		arguments := apitest.Ask(apitest.Args{
+			"task": stage.taskText(agent), "purchase": seller.listings[0].Description, "purchase_purpose": "Figures on " + seller.subject,
+			"amount": fmt.Sprintf("0.%04d", 1+number%9999), "counterparty": seller.host(),
+			"service_category": seller.category(), "allowed_service_categories": []string{seller.category()},
+		})
+		return call{method: http.MethodPost, path: door.path, body: fmt.Sprintf(door.body, arguments), token: "Bearer " + s4.TokenOf(agentName(agent)), headers: door.headers}
+	}
+	askers.send(t, newScript(connections, 0, min(questions, 8)*connections, question))
+	calls := newScript(connections, 0, questions, question)
+	askers.measure(t, calls)
+	profile(t, askers, func() script { return calls })
+	return askers
+}
+
+func TestEveryDoorAnswers(t *testing.T) {
+	for _, door := range questionDoors {
+		if answered := len(ask(t, door, 2, 4).timings); answered != 4 {
+			t.Errorf("%s: %d questions were answered", door.name, answered)
+		}
+	}
 }

@@ -4,130 +4,56 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"flag"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	s4 "github.com/safe4-proxy/safe4/internal/safe4test"
-	"github.com/safe4-proxy/safe4/x402/x402test"
 )
 
-// stage is a seller, and one safe4 process that has both sides.
+var (
+	profiles = flag.String("profiles", "", "a folder for a CPU profile of the server in each row")
+	model    = flag.String("model", "off", "the matcher's model")
+	global   = flag.String("safe4", "", "more lines for the safe4 block, such as a store")
+)
+
+func TestMain(m *testing.M) { s4.Main(m) }
+
+// stage is one safe4 process, with a guarded and a plain site for each seller of a market.
 type stage struct {
-	row
-	t       testing.TB
-	server  *s4.Server
-	seller  *httptest.Server
-	listing x402test.Listing
-	wallet  *x402test.Wallet
+	*market
+	t      testing.TB
+	server *s4.Server
 }
 
-func newStage(t testing.TB, row row) *stage {
-	s := &stage{row: row, t: t, wallet: x402test.NewWallet()}
-	s.listing = x402test.Listing{Description: s4.OnTask, PayTo: x402test.NewWallet().Address(), Amount: "1000", TimeoutSeconds: 3600}
-	s.seller = httptest.NewUnstartedServer(s.sell())
-	t.Cleanup(s.seller.Close)
-	if row.tls {
-		s.seller.StartTLS()
-	} else {
-		s.seller.Start()
-	}
-	host := s.seller.Listener.Addr().String()
-	// The baseline keeps as many connections to the seller as safe4 does.
-	proxy := s4.Block("reverse_proxy "+s.seller.URL, s4.Block("transport http", "keepalive_idle_conns_per_host 256"))
+func newStage(t testing.TB, m *market, morePolicy string) *stage {
+	s := &stage{market: m, t: t, server: s4.New(t, "")}
 	config := s4.Config{
-		Model: *model,
-		Caddy: "auto_https off\nadmin unix/admin.sock\n" + s4.Block("servers", "protocols h1 h2"),
-		Safe4: *global + "\n" + s4.Block("limits", "daily 1000000") + s4.Block("service "+host, "category market-data"),
-		Sites: s4.Site("firewall", "safe4_firewall", proxy),
+		API: true, Model: *model, Safe4: m.policy() + morePolicy,
+		Caddy: "auto_https off\ndefault_sni 127.0.0.1\nadmin unix/admin.sock\n" + s4.Block("servers", "protocols h1 h2"),
 	}
-	for i := range agents {
-		config.Safe4 += s4.AgentBlock(fmt.Sprint("agent", i), s4.Block("limits", "daily 1000000", "rate 10000000/1m"),
-			"budget 1000000\ncategories market-data\ncounterparties "+host)
+	for i, seller := range m.sellers {
+		// The baseline keeps as many connections to the seller as safe4 does.
+		proxy := s4.Block("reverse_proxy "+seller.URL, s4.Block("transport http", "keepalive_idle_conns_per_host 256"))
+		config.Sites += s4.Site(fmt.Sprint("firewall", i), "safe4_firewall", proxy) + s4.Site(fmt.Sprint("plain", i), proxy, s.tlsDirective(seller))
 	}
-	s.server = s4.New(t, "")
-	if row.tls {
-		proxy += s.tlsDirective()
-		config.Caddy += "\ndefault_sni 127.0.0.1"
-	}
-	config.Sites += s4.Site("plain", proxy)
 	s.server.Configure(config.String())
 	s.server.Restart()
 	return s
 }
 
-// sell keeps nothing and signs nothing, so that the seller costs little.
-func (s *stage) sell() http.HandlerFunc {
-	settled := httptest.NewRecorder()
-	x402test.WriteSettlement(settled, 2)
-	return func(w http.ResponseWriter, r *http.Request) {
-		if s.paid && r.Header["Payment-Signature"] == nil {
-			x402test.WriteChallenge(w, r, s.listing)
-			return
-		} else if s.paid {
-			w.Header()["Payment-Response"] = settled.Header()["Payment-Response"]
-		}
-		_, _ = io.Copy(io.Discard, r.Body)
-		if !s.events {
-			_, _ = io.WriteString(w, `{"delivered":true}`)
-			return
-		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		for range 20 {
-			_, _ = io.WriteString(w, "data: {\"delta\":\"a few more words\"}\n\n")
-			_ = http.NewResponseController(w).Flush()
-		}
+// tlsDirective gives the baseline the seller's certificate to serve, if it has one.
+func (s *stage) tlsDirective(seller *seller) string {
+	if seller.TLS == nil {
+		return ""
 	}
-}
-
-func (s *stage) sides(connections int) (plain, guarded *side) {
-	plain, guarded = &side{base: s.server.URL("plain")}, &side{base: s.seller.URL}
-	if s.tls {
-		plain.base = "https://" + s.server.Addr("plain")
-	}
-	if s.paid {
-		guarded.decision = "ALLOW"
-	}
-	for i := range connections {
-		direct := s.seller.Client().Transport.(*http.Transport).Clone()
-		direct.DisableCompression = true
-		plain.clients = append(plain.clients, &http.Client{Transport: direct})
-		client := s.server.Client(s.way, s4.TokenOf(fmt.Sprint("agent", i%agents)))
-		client.Timeout = 0 // as the baseline's
-		guarded.clients = append(guarded.clients, client)
-	}
-	return plain, guarded
-}
-
-// chat is 100 KB of what agents post most: a conversation, with escapes in it.
-var chat = `{"model":"m","messages":[` +
-	strings.Repeat(`{"role":"user","content":"Compare the \"Pro\" plan's price with last year's.\nKeep it short, and cite a source."},`, 880) + `{}]}`
-
-// calls makes requests, each with a payment of its own if the row is paid.
-func (s *stage) calls(count int) []call {
-	calls := make([]call, count)
-	for i := range calls {
-		calls[i].method, calls[i].url = http.MethodGet, fmt.Sprintf("/competitor-pricing/%d", i%urls)
-		if s.upload {
-			calls[i].method, calls[i].body, calls[i].headers = http.MethodPost, chat, []string{"Content-Type", "application/json"}
-		}
-		if s.paid {
-			name, value := s.wallet.Pay(s.listing)
-			calls[i].headers = []string{name, value}
-		}
-	}
-	return calls
-}
-
-// tlsDirective gives the baseline the seller's certificate to serve.
-func (s *stage) tlsDirective() string {
-	certificate := s.seller.TLS.Certificates[0]
+	certificate := seller.TLS.Certificates[0]
 	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
 	s4.Must(s.t, err)
 	write := func(name, kind string, content []byte) string {
@@ -136,20 +62,54 @@ func (s *stage) tlsDirective() string {
 	return "tls " + write("plain.crt", "CERTIFICATE", certificate.Certificate[0]) + " " + write("plain.key", "PRIVATE KEY", key)
 }
 
-// profile sends safe4 its requests once more, with Caddy's profiler running, so
-// that profiling is no part of the figures.
-func (s *stage) profile(guarded *side, requests int) {
-	calls := s.calls(requests)
+// sites connects each agent to its seller's site of one kind.
+func (s *stage) sites(kind string, connections int) *side {
+	direct := &side{server: s.server, accepts: decided("")}
+	if !s.egress {
+		direct.tokenHeader = "Safe4-Token"
+	}
+	for agent := range connections {
+		seller := s.sellerOf(agent)
+		transport := seller.Client().Transport.(*http.Transport).Clone()
+		transport.DisableCompression = true
+		s.t.Cleanup(transport.CloseIdleConnections)
+		scheme, _, _ := strings.Cut(seller.URL, "://")
+		direct.connections = append(direct.connections, connection{transport, scheme + "://" + s.server.Addr(fmt.Sprint(kind, agent%len(s.sellers)))})
+	}
+	return direct
+}
+
+func (s *stage) guarded(connections int) *side {
+	guarded := s.sites("firewall", connections)
+	if s.paid {
+		guarded.accepts = decided("ALLOW")
+	}
+	for agent := 0; s.egress && agent < connections; agent++ {
+		client := s.server.Client(s4.Egress, s4.TokenOf(agentName(agent)))
+		guarded.connections[agent] = connection{client.Transport.(*http.Transport), s.sellerOf(agent).URL}
+	}
+	return guarded
+}
+
+func decided(decision string) func(http.Header, []byte) bool {
+	return func(header http.Header, _ []byte) bool { return header.Get("Safe4-Decision") == decision }
+}
+
+// profile sends more calls with Caddy's profiler running, so that profiling is no part of the figures.
+func profile(t testing.TB, measured *side, calls func() script) {
+	if *profiles == "" || len(measured.timings) == 1 {
+		return
+	}
 	admin := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("unix", filepath.Join(s.server.Dir, "admin.sock"))
+		return net.Dial("unix", filepath.Join(measured.server.Dir, "admin.sock"))
 	}}}
-	recorded := make(chan s4.Answer, 1)
+	more, recorded := calls(), make(chan s4.Answer, 1)
 	go func() {
-		url := fmt.Sprintf("http://127.0.0.1/debug/pprof/profile?seconds=%d", int(guarded.wall.Seconds())+1)
-		recorded <- s4.Do(s.t, admin, s4.NewRequest(http.MethodGet, url, ""))
+		url := fmt.Sprintf("http://127.0.0.1/debug/pprof/profile?seconds=%d", measured.wall*5/4/time.Second+1)
+		recorded <- s4.Do(t, admin, s4.NewRequest(http.MethodGet, url, ""))
 	}()
-	guarded.send(s.t, calls)
-	name := strings.NewReplacer("/", "-", "=", "").Replace(s.t.Name()) + ".pprof"
-	s4.Must(s.t, os.MkdirAll(*profiles, 0o750))
-	s4.Must(s.t, os.WriteFile(filepath.Join(*profiles, name), []byte((<-recorded).Expect(http.StatusOK, "").Body), 0o600))
+	measured.send(t, more)
+	name := strings.NewReplacer("/", "-", "=", "").Replace(t.Name()) + ".pprof"
+	s4.Must(t, os.MkdirAll(*profiles, 0o750))
+	s4.Must(t, os.WriteFile(filepath.Join(*profiles, name), []byte((<-recorded).Expect(http.StatusOK, "").Body), 0o600))
 }
