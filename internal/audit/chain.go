@@ -32,7 +32,7 @@ const (
 
 const (
 	headKey     = "audit-head"
-	entryPrefix = "audit/"
+	entryPrefix = store.LogPrefix
 	hashLength  = 2 * sha256.Size
 	timeLayout  = "2006-01-02T15:04:05.000000Z"
 )
@@ -70,7 +70,7 @@ func Append(tx *store.Tx, now time.Time, kind string, body any) (Link, error) {
 	link.Hash = hashOf(line)
 	line = append(append(append(line, hashMember...), link.Hash...), entryEnd...)
 
-	tx.Save(entryKey(link.Sequence), store.Raw(line))
+	tx.Log(entryKey(link.Sequence), line)
 	tx.Save(headKey, link)
 	return link, nil
 }

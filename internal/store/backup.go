@@ -56,7 +56,7 @@ func ReadBackup(backup io.Reader, visit func(Write) error) error {
 	}
 	if err != nil {
 		return errors.New("this is not a safe4 backup: make one with `safe4 backup FILE`")
-	} else if format != Format {
+	} else if !readable(format) {
 		return fmt.Errorf("the backup has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
 	}
 	for {
@@ -133,8 +133,8 @@ func claim(ctx context.Context, into Driver, mayReplace func(Snapshot) error) er
 		return err
 	}
 	defer tx.Release()
-	found, err := checkFormat(tx)
-	if found && err == nil {
+	format, err := checkFormat(tx)
+	if format != 0 && err == nil {
 		err = mayReplace(tx)
 	}
 	if err != nil && !errors.Is(err, errUnfinished) {

@@ -11,7 +11,7 @@ import (
 // write is the one writer. While it waits for the disk, the next batch gathers.
 func (s *Store) write() {
 	defer close(s.stopped)
-	tx := &Tx{records: map[string]record{}}
+	tx := new(Tx)
 	_, tx.shared = s.driver.(SharedDriver)
 	var jobs []*job
 	for first := range s.queue {
@@ -49,9 +49,9 @@ func (s *Store) gather(jobs []*job) []*job {
 	return jobs
 }
 
-// commit runs as many jobs as fit in one batch, and returns the rest. No record
-// is kept in memory between batches, so after a commit that failed, lost or
-// not, the next batch starts from what the database really holds.
+// commit runs as many jobs as fit in one batch, and returns the rest. After a
+// commit that failed, lost or not, the next batch starts from what the database
+// really holds.
 func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 	base, err := s.begin(jobs)
 	if err != nil {
@@ -60,8 +60,7 @@ func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 		return nil
 	}
 	defer base.Release()
-	tx.base, tx.size = base, 0
-	defer clear(tx.records)
+	tx.base = base
 
 	applied := make([]*job, 0, len(jobs))
 	for rest = jobs; len(rest) > 0 && tx.size < maxBatchBytes; rest = rest[1:] {
@@ -82,7 +81,7 @@ func (s *Store) commit(tx *Tx, jobs []*job) (rest []*job) {
 		err = base.Commit(writes)
 		s.committed(began, err)
 	}
-	if err != nil {
+	if tx.endBatch(err == nil); err != nil {
 		err = fmt.Errorf("the store cannot commit: %w", err)
 	}
 	s.finishAll(applied, err)

@@ -2,10 +2,14 @@ package store
 
 import "context"
 
+// LogPrefix starts the keys that are added in order, and are most of the data. A
+// driver may lay them out for that.
+const LogPrefix = "audit/"
+
 // Driver is an ordered key-value database. It holds no rule of safe4's.
 type Driver interface {
 	// Begin starts the one write transaction. No other writer, in any process,
-	// changes the database until it ends.
+	// changes the database until it ends or, unless this is a SharedDriver, ever.
 	Begin(ctx context.Context) (DriverTx, error)
 	// Snapshot starts a consistent read that blocks no writer.
 	Snapshot(ctx context.Context) (Snapshot, error)

@@ -5,9 +5,7 @@ type Scratch struct{ tx Tx }
 
 // Update runs work whole or not at all. Nothing is ever written to disk.
 func (s *Scratch) Update(work func(*Tx) error) error {
-	if s.tx.records == nil {
-		s.tx = Tx{base: nothing{}, records: map[string]record{}}
-	}
+	s.tx.base = nothing{}
 	return s.tx.run(work)
 }
 

@@ -14,8 +14,11 @@ import (
 	"time"
 )
 
-// Format is the version of the stored data that this build reads and writes.
-const Format = 1
+// Format is the version of the stored data that this build writes. It reads the
+// earlier ones as they are: format 2 only adds runs to Badger's log.
+const Format = 2
+
+func readable(format int) bool { return 1 <= format && format <= Format }
 
 const (
 	formatKey = "format"
@@ -70,8 +73,8 @@ func Open(ctx context.Context, driver Driver, log *slog.Logger) (*Store, error) 
 }
 
 func markFormat(tx *Tx) error {
-	found, err := checkFormat(tx.base)
-	if !found && err == nil {
+	format, err := checkFormat(tx.base)
+	if format != Format && err == nil {
 		tx.Save(formatKey, Format)
 	}
 	return err
@@ -79,16 +82,16 @@ func markFormat(tx *Tx) error {
 
 var errUnfinished = errors.New("a restore into this store did not finish: run `safe4 restore` again")
 
-// checkFormat refuses data that this build must not touch. A new database has no format.
-func checkFormat(in Snapshot) (found bool, err error) {
+// checkFormat refuses data that this build must not touch. A new database has format zero.
+func checkFormat(in Snapshot) (format int, err error) {
 	format, found, err := Read[int](in, formatKey)
 	switch {
-	case !found || format == Format:
-		return found, err
+	case !found || readable(format):
+		return format, err
 	case format == unfinishedFormat:
-		return true, errUnfinished
+		return format, errUnfinished
 	}
-	return true, fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
+	return format, fmt.Errorf("the store has format %d and this safe4 reads format %d: use a newer safe4", format, Format)
 }
 
 // Update runs work after all the transactions before it, and returns nil only
@@ -111,7 +114,7 @@ func (s *Store) keysOf(reads func(*Tx) error) []string {
 	}
 	var trial Scratch
 	_ = trial.Update(reads) // a failure only costs round trips
-	return slices.Collect(maps.Keys(trial.tx.records))
+	return slices.Collect(maps.Keys(trial.tx.records.young))
 }
 
 // Peek is Update for advice: work sees every earlier transaction, on disk or

@@ -2,34 +2,34 @@ package store
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Tx is one caller's part of a shared commit. It sees the writes of the callers
-// before it. Records stay decoded until the commit, so a counter that every
-// payment touches is read and written once for the whole batch.
+// before it. Records stay decoded, so a counter that every payment touches is
+// encoded once for the whole batch.
 type Tx struct {
 	base    Snapshot
-	records map[string]record
-	// undo takes back the current caller's writes if it fails.
-	undo []undoStep
-	// size is a rough count of the bytes that the batch will write.
-	size   int
-	shared bool
+	records recent
+	// changed and logged are what the batch will write, and size a rough count of its bytes.
+	changed []*record
+	logged  []Write
+	size    int
+	shared  bool
+
+	// undo and start take back the current caller's writes if it fails.
+	undo  []undoStep
+	start struct{ changed, logged, size int }
 }
 
 // Shared reports whether other processes may be at work on the same store.
 func (tx *Tx) Shared() bool { return tx.shared }
 
-type record struct {
-	value any // nil when absent
-	dirty bool
-}
-
 type undoStep struct {
-	key    string
+	held   *record
 	before record
 	known  bool
 }
@@ -41,17 +41,24 @@ type Raw []byte
 const recordSize = 256
 
 // Load reads the record at key, or the zero T if there is none. A slice or map
-// inside it is shared: replace it, and never change it in place.
+// inside it is shared with later transactions: replace it, and never change it in place.
 func Load[T any](tx *Tx, key string) (value T, found bool, err error) {
-	if held, known := tx.records[key]; known {
-		value, found = held.value.(T)
-		return value, found, nil
+	if held := tx.records.find(key); held != nil {
+		if value, found = held.value.(T); found || held.value == nil {
+			return value, found, nil
+		} else if held.dirty {
+			return value, false, fmt.Errorf("the record %q was saved as %T and is read as %T", key, held.value, value)
+		}
+		tx.records.drop(held)
 	}
-	value, found, err = Read[T](tx.base, key)
+	data, err := tx.base.Get(key)
+	if err == nil {
+		value, found, err = decode[T](key, data)
+	}
 	if found {
-		tx.records[key] = record{value: value}
+		tx.records.keep(&record{key: key, value: value, bytes: len(data)})
 	} else if err == nil {
-		tx.records[key] = record{}
+		tx.records.keep(&record{key: key})
 	}
 	return value, found, err
 }
@@ -59,36 +66,61 @@ func Load[T any](tx *Tx, key string) (value T, found bool, err error) {
 // Read is Load for a snapshot.
 func Read[T any](from Snapshot, key string) (value T, found bool, err error) {
 	data, err := from.Get(key)
-	if err != nil || data == nil {
+	if err != nil {
 		return value, false, err
 	}
-	if raw, ok := any(&value).(*Raw); ok {
-		*raw = data
-	} else if err := json.Unmarshal(data, &value); err != nil {
-		return value, false, fmt.Errorf("the stored record %q is damaged: %w", key, err)
-	}
-	return value, true, nil
+	return decode[T](key, data)
 }
 
-// Save writes a record. Pass a value, not a pointer to one.
-func (tx *Tx) Save(key string, value any) {
-	before, known := tx.records[key]
-	tx.undo = append(tx.undo, undoStep{key, before, known})
-	tx.records[key] = record{value: value, dirty: true}
-	if raw, ok := value.(Raw); ok {
-		tx.size += len(raw)
+func decode[T any](key string, data []byte) (_ T, found bool, err error) {
+	var zero T
+	if data == nil {
+		return zero, false, nil
 	}
-	if !before.dirty {
-		tx.size += recordSize
+	value := new(T)
+	if raw, ok := any(value).(*Raw); ok {
+		*raw = data
+	} else if err := json.Unmarshal(data, value); err != nil {
+		return zero, false, fmt.Errorf("the stored record %q is damaged: %w", key, err)
 	}
+	return *value, true, nil
+}
+
+// Save writes a record. Pass a value, not a pointer to one, and change no slice
+// or map inside it afterwards.
+func (tx *Tx) Save(key string, value any) { tx.save(key, value) }
+
+// SaveLast is Save for a record that is not expected to be loaded again soon.
+func (tx *Tx) SaveLast(key string, value any) { tx.save(key, value).done = true }
+
+func (tx *Tx) save(key string, value any) *record {
+	held := tx.records.find(key)
+	known := held != nil
+	if !known {
+		held = &record{key: key}
+		tx.records.keep(held)
+	}
+	tx.undo = append(tx.undo, undoStep{held, *held, known})
+	raw, isRaw := value.(Raw)
+	if tx.size += len(raw); !held.dirty {
+		tx.changed, tx.size = append(tx.changed, held), tx.size+recordSize
+	}
+	held.value, held.dirty, held.done = value, true, isRaw
+	return held
 }
 
 // Delete removes a record.
 func (tx *Tx) Delete(key string) { tx.Save(key, nil) }
 
+// Log adds a record at the end of those with LogPrefix. Only snapshots read it.
+func (tx *Tx) Log(key string, value []byte) {
+	tx.logged, tx.size = append(tx.logged, Write{key, value}), tx.size+len(value)+recordSize
+}
+
 // run applies one caller's writes whole or not at all.
 func (tx *Tx) run(work func(*Tx) error) (err error) {
-	tx.undo = tx.undo[:0]
+	clear(tx.undo)
+	tx.undo, tx.start.changed, tx.start.logged, tx.start.size = tx.undo[:0], len(tx.changed), len(tx.logged), tx.size
 	defer func() {
 		// A panic here would otherwise end the writer, and every payment with it.
 		if cause := recover(); cause != nil {
@@ -102,33 +134,47 @@ func (tx *Tx) run(work func(*Tx) error) (err error) {
 }
 
 func (tx *Tx) rollBack() {
-	for i := len(tx.undo) - 1; i >= 0; i-- {
-		if step := tx.undo[i]; step.known {
-			tx.records[step.key] = step.before
-		} else {
-			delete(tx.records, step.key)
+	for _, step := range slices.Backward(tx.undo) {
+		if *step.held = step.before; !step.known {
+			tx.records.drop(step.held)
 		}
 	}
+	tx.changed, tx.logged, tx.size = tx.changed[:tx.start.changed], tx.logged[:tx.start.logged], tx.start.size
 }
 
+// writes encodes the batch.
 func (tx *Tx) writes() ([]Write, error) {
-	writes := make([]Write, 0, len(tx.records))
-	for key, held := range tx.records {
-		if !held.dirty {
-			continue
+	writes := append(make([]Write, 0, len(tx.logged)+len(tx.changed)), tx.logged...)
+	for _, held := range tx.changed {
+		data, err := encode(held.value)
+		if err != nil {
+			return nil, fmt.Errorf("encoding the record %q: %w", held.key, err)
 		}
-		write := Write{Key: key}
-		switch value := held.value.(type) {
-		case nil:
-		case Raw:
-			write.Value = value
-		default:
-			var err error
-			if write.Value, err = json.Marshal(value, jsontext.AllowInvalidUTF8(true)); err != nil {
-				return nil, fmt.Errorf("encoding the record %q: %w", key, err)
-			}
-		}
-		writes = append(writes, write)
+		tx.records.resize(held, len(data))
+		writes = append(writes, Write{held.key, data})
 	}
 	return writes, nil
+}
+
+func encode(value any) ([]byte, error) {
+	switch value := value.(type) {
+	case nil:
+		return nil, nil
+	case Raw:
+		return value, nil
+	}
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+}
+
+// endBatch keeps the records for the next batch, if they are what the database holds.
+func (tx *Tx) endBatch(committed bool) {
+	for _, held := range tx.changed {
+		if held.dirty = false; held.done {
+			tx.records.drop(held)
+		}
+	}
+	if tx.records.age(); !committed || tx.shared {
+		tx.records = recent{}
+	}
+	tx.changed, tx.logged, tx.size = slices.Delete(tx.changed, 0, len(tx.changed)), slices.Delete(tx.logged, 0, len(tx.logged)), 0
 }

@@ -2,7 +2,6 @@
 package badger
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +22,9 @@ import (
 // getting an error. This much covers its memtables and one compaction.
 const MinFreeBytes = 96 << 20
 
+// maxTreeValueBytes is the size past which a value goes to the value log.
+const maxTreeValueBytes = 512
+
 // ErrInUse means that another process holds the store.
 var ErrInUse = errors.New("the store is in use by a running safe4")
 
@@ -31,7 +33,7 @@ type driver struct {
 	dir *os.File
 	// dirSynced is the directory's modification time when it was last synced.
 	dirSynced      time.Time
-	recent         recent
+	log            logWriter
 	logger         logger
 	stopCollecting func()
 	freeBytes      func(dir string) (uint64, error)
@@ -70,7 +72,7 @@ func tuned(dir string) badger.Options {
 		WithNumMemtables(2).
 		// Audit entries go to the value log, where they are written once. In the
 		// tree, compaction would copy them again and again as the log grows.
-		WithValueThreshold(maxRecentBytes).
+		WithValueThreshold(maxTreeValueBytes).
 		WithValueLogFileSize(64 << 20).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
@@ -79,11 +81,11 @@ func tuned(dir string) badger.Options {
 }
 
 func (d *driver) Begin(context.Context) (store.DriverTx, error) {
-	return &writeTx{tx{d.db.NewTransaction(true)}, d}, nil
+	return &writeTx{tx{txn: d.db.NewTransaction(true)}, d}, nil
 }
 
 func (d *driver) Snapshot(context.Context) (store.Snapshot, error) {
-	return &tx{d.db.NewTransaction(false)}, nil
+	return &tx{txn: d.db.NewTransaction(false)}, nil
 }
 
 func (d *driver) Close() error {
@@ -112,76 +114,3 @@ func (d *driver) syncNewFiles() error {
 	return nil
 }
 
-type tx struct{ txn *badger.Txn }
-
-func (t *tx) Get(key string) ([]byte, error) {
-	item, err := t.txn.Get([]byte(key))
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return item.ValueCopy([]byte{})
-}
-
-func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) error) error {
-	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
-	defer items.Close()
-	for items.Seek([]byte(max(prefix, from))); items.Valid(); items.Next() {
-		item := items.Item()
-		if err := item.Value(func(value []byte) error { return visit(string(item.Key()), value) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// writeTx is the one writer's transaction.
-type writeTx struct {
-	tx
-	driver *driver
-}
-
-func (t *writeTx) Get(key string) (value []byte, err error) {
-	value, known := t.driver.recent.find(key)
-	if !known {
-		if value, err = t.tx.Get(key); err == nil {
-			t.driver.recent.keep(key, value)
-		}
-	}
-	return bytes.Clone(value), err
-}
-
-func (t *writeTx) Commit(writes []store.Write) error {
-	if err := t.commit(writes); err != nil {
-		t.driver.recent = recent{} // only Badger knows what it holds now
-		return err
-	}
-	for _, write := range writes {
-		t.driver.recent.keep(write.Key, write.Value)
-	}
-	return nil
-}
-
-func (t *writeTx) commit(writes []store.Write) error {
-	if err := errors.Join(t.driver.logger.syncError(), t.driver.checkRoom()); err != nil {
-		return err
-	}
-	for _, write := range writes {
-		var err error
-		if write.Value == nil {
-			err = t.txn.Delete([]byte(write.Key))
-		} else {
-			err = t.txn.Set([]byte(write.Key), write.Value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := t.txn.Commit(); err != nil {
-		return err
-	}
-	return errors.Join(t.driver.logger.syncError(), t.driver.syncNewFiles())
-}
-
-func (t *tx) Release() { t.txn.Discard() }

@@ -33,7 +33,7 @@ func TestNoCommitSucceedsAfterAFailedSync(t *testing.T) {
 	commit := func() error {
 		tx, _ := opened.Begin(t.Context())
 		defer tx.Release()
-		return tx.Commit([]store.Write{{Key: "entry", Value: make([]byte, 2*maxRecentBytes)}})
+		return tx.Commit([]store.Write{{Key: "entry", Value: make([]byte, 2*maxTreeValueBytes)}})
 	}
 	if err := commit(); err != nil {
 		t.Fatal(err)
