@@ -1,10 +1,12 @@
 package decision
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/holiman/uint256"
@@ -124,16 +126,28 @@ func (m Money) IsZero() bool { return m.attodollars.IsZero() }
 
 // String writes dollars with no unit, and with at least two decimals: 5.00, 0.001.
 func (m Money) String() string {
-	digits := m.attodollars.Dec()
-	if short := moneyDecimals + 1 - len(digits); short > 0 {
-		digits = strings.Repeat("0", short) + digits
-	}
-	point := len(digits) - moneyDecimals
-	return digits[:point] + "." + digits[point:point+2] + strings.TrimRight(digits[point+2:], "0")
+	text, _ := m.AppendText(make([]byte, 0, 2*moneyDecimals))
+	return string(text)
 }
 
 // MarshalText writes m as String does.
-func (m Money) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+func (m Money) MarshalText() ([]byte, error) { return m.AppendText(nil) }
+
+// AppendText writes m as String does. It never fails.
+func (m Money) AppendText(text []byte) ([]byte, error) {
+	const dollar = 1e18
+	var whole, fraction uint256.Int
+	if whole.DivMod(&m.attodollars, &uint256.Int{dollar}, &fraction); whole.IsUint64() {
+		text = strconv.AppendUint(text, whole.Uint64(), 10)
+	} else {
+		text = append(text, whole.Dec()...)
+	}
+	// The added dollar keeps the leading zeros, and its 1 gives way to the point.
+	point := len(text)
+	text = strconv.AppendUint(text, dollar+fraction.Uint64(), 10)
+	text[point] = '.'
+	return text[:max(len(bytes.TrimRight(text, "0")), point+len(".00"))], nil
+}
 
 // UnmarshalJSON reads a JSON string as ParseMoney does, or a JSON number from its digits.
 func (m *Money) UnmarshalJSON(data []byte) (err error) {

@@ -54,24 +54,26 @@ func Append(tx *store.Tx, now time.Time, kind string, body any) (Link, error) {
 		return Link{}, err
 	}
 	link := Link{Sequence: head.Sequence + 1, PreviousHash: head.Hash}
-	members, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	err = tx.Log(entryKey(link.Sequence), func(line *bytes.Buffer) error {
+		start := now.UTC().AppendFormat(append(appendStart(line.AvailableBuffer(), link), formatMember...), timeLayout)
+		line.Write(append(append(append(start, kindMember...), kind...), '"'))
+		brace := line.Len()
+		if err := json.MarshalWrite(line, body, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return fmt.Errorf("encoding an audit entry: %w", err)
+		} else if line.Len() <= brace+len("{}") || line.Bytes()[brace] != '{' {
+			return errors.New("an audit entry needs members")
+		}
+		// The body loses its braces, and its members become the entry's.
+		line.Bytes()[brace] = ','
+		line.Truncate(line.Len() - 1)
+		link.Hash = hashOf(line.Bytes())
+		line.Write(append(append(append(line.AvailableBuffer(), hashMember...), link.Hash...), entryEnd...))
+		return nil
+	})
 	if err != nil {
-		return Link{}, fmt.Errorf("encoding an audit entry: %w", err)
-	} else if len(members) <= len("{}") || members[0] != '{' {
-		return Link{}, errors.New("an audit entry needs members")
+		return Link{}, err
 	}
-
-	const framing = 320
-	line := make([]byte, 0, len(members)+framing)
-	line = appendStart(line, link)
-	line = now.UTC().AppendFormat(append(line, formatMember...), timeLayout)
-	line = append(append(append(line, kindMember...), kind...), `",`...)
-	line = append(line, members[1:len(members)-1]...)
-	link.Hash = hashOf(line)
-	line = append(append(append(line, hashMember...), link.Hash...), entryEnd...)
-
-	tx.Log(entryKey(link.Sequence), line)
-	tx.Save(headKey, link)
+	tx.SaveOften(headKey, link)
 	return link, nil
 }
 

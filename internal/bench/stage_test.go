@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	profiles = flag.String("profiles", "", "a folder for a CPU profile of the server in each row")
+	profiles = flag.String("profiles", "", "a folder for CPU and heap profiles of the server in each row")
 	model    = flag.String("model", "off", "the matcher's model")
 	global   = flag.String("safe4", "", "more lines for the safe4 block, such as a store")
 )
@@ -104,12 +104,14 @@ func profile(t testing.TB, measured *side, calls func() script) {
 		return net.Dial("unix", filepath.Join(measured.server.Dir, "admin.sock"))
 	}}}
 	more, recorded := calls(), make(chan s4.Answer, 1)
-	go func() {
-		url := fmt.Sprintf("http://127.0.0.1/debug/pprof/profile?seconds=%d", measured.wall*5/4/time.Second+1)
-		recorded <- s4.Do(t, admin, s4.NewRequest(http.MethodGet, url, ""))
-	}()
+	fetch := func(name string) s4.Answer {
+		return s4.Do(t, admin, s4.NewRequest(http.MethodGet, "http://127.0.0.1/debug/pprof/"+name, ""))
+	}
+	go func() { recorded <- fetch(fmt.Sprintf("profile?seconds=%d", measured.wall*5/4/time.Second+1)) }()
 	measured.send(t, more)
-	name := strings.NewReplacer("/", "-", "=", "").Replace(t.Name()) + ".pprof"
 	s4.Must(t, os.MkdirAll(*profiles, 0o750))
-	s4.Must(t, os.WriteFile(filepath.Join(*profiles, name), []byte((<-recorded).Expect(http.StatusOK, "").Body), 0o600))
+	for suffix, answer := range map[string]s4.Answer{".pprof": <-recorded, ".heap.pprof": fetch("heap?gc=1")} {
+		name := strings.NewReplacer("/", "-", "=", "").Replace(t.Name()) + suffix
+		s4.Must(t, os.WriteFile(filepath.Join(*profiles, name), []byte(answer.Expect(http.StatusOK, "").Body), 0o600))
+	}
 }

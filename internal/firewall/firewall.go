@@ -116,6 +116,8 @@ func (f *Firewall) judge(tx *store.Tx, c *purchase) error {
 		return nil
 	}
 	err := c.readApprovals(tx)
-	c.verdict = decision.Evaluate(&c.facts)
+	if len(c.facts.Approvals) > 0 {
+		c.verdict = decision.Evaluate(&c.facts)
+	}
 	return err
 }

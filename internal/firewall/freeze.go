@@ -71,7 +71,7 @@ func (f *Firewall) checkTarget(tx *store.Tx, t Target) error {
 	known := true
 	if t.Agent != "" {
 		known = f.Policy.Agents[t.Agent] != nil
-	} else if t.Task != "" && !f.configuresTask(t.Task) {
+	} else if t.Task != "" && !f.Policy.HasTask(t.Task) {
 		var err error
 		if _, known, err = store.Load[IssuedTask](tx, taskPrefix+t.Task); err != nil {
 			return err

@@ -127,7 +127,7 @@ func (p *Payment) Answered(answer Answer) {
 	}
 	reads := func(tx *store.Tx) error {
 		_, _, paymentErr := ledger.FindPayment(tx, entry.PaymentID)
-		_, attemptsErr := c.attempts().Undelivered(tx, c.facts.Time)
+		_, attemptsErr := c.attempts.Undelivered(tx, c.facts.Time)
 		_, headErr := audit.HeadIn(tx)
 		return errors.Join(paymentErr, attemptsErr, headErr)
 	}
@@ -144,7 +144,7 @@ func (p *Payment) Answered(answer Answer) {
 		if c.terms.Channel == nil {
 			// One that the seller has cashed is done with, delivered or not.
 			closed := answer.Delivered || answer.Settlement.Success
-			if err := c.attempts().End(tx, now, c.cashableUntil(), closed, c.facts.Ledger.Resent); err != nil {
+			if err := c.attempts.End(tx, now, c.cashableUntil(), closed, c.facts.Ledger.Resent); err != nil {
 				return err
 			}
 		}

@@ -80,7 +80,8 @@ type purchase struct {
 	stage   string
 	account ledger.Account
 	// terms is nil when no offer or payment could be read.
-	terms *x402.Terms
+	terms    *x402.Terms
+	attempts ledger.Attempts
 	// pins is set when the host stands for the payee first paid there.
 	pins    bool
 	channel ledger.Channel
@@ -132,7 +133,7 @@ func recorded(text string) string { return redact.Shorten(redact.Text(text), max
 
 // setTerms adds what is offered or signed.
 func (c *purchase) setTerms(terms *x402.Terms, source decision.Source) {
-	c.terms = terms
+	c.terms, c.attempts = terms, ledger.AttemptsAt(c.account, c.request.Key(), thisRun)
 	c.facts.Payment = decision.Payment{
 		Source:   source,
 		Identity: terms.Identity,

@@ -55,7 +55,7 @@ func (c *purchase) readPayment(tx *store.Tx) (err error) {
 	if c.terms.Channel != nil {
 		return c.readChannel(tx)
 	}
-	if known.Undelivered, err = c.attempts().Undelivered(tx, c.facts.Time); err != nil || known.Resent {
+	if known.Undelivered, err = c.attempts.Undelivered(tx, c.facts.Time); err != nil || known.Resent {
 		return err
 	}
 	return c.readCredit(tx)
@@ -112,7 +112,7 @@ func (c *purchase) reserve(tx *store.Tx, entry uint64) (err error) {
 	case c.terms == nil:
 		return nil
 	case c.terms.Channel == nil:
-		err = c.attempts().Begin(tx, now, c.cashableUntil())
+		err = c.attempts.Begin(tx, now, c.cashableUntil())
 	}
 	if c.facts.Ledger.Resent {
 		return err
@@ -127,16 +127,12 @@ func (c *purchase) reserve(tx *store.Tx, entry uint64) (err error) {
 		amount = c.facts.Payment.Amount
 		err = errors.Join(err, c.credit.Use(tx, c.account, now, amount))
 	}
-	ledger.SavePayment(tx, c.terms.Identity, ledger.Payment{Use: c.use(), Amount: amount, At: now, Entry: entry, State: ledger.Unconfirmed})
+	ledger.OpenPayment(tx, c.terms.Identity, ledger.Payment{Use: c.use(), Amount: amount, At: now, Entry: entry, State: ledger.Unconfirmed})
 	return errors.Join(err, ledger.Charge(tx, c.account, now, amount))
 }
 
 func (c *purchase) use() ledger.Use {
 	return ledger.Use{Agent: c.account.Agent, Task: c.account.Task, Host: seller(c.request.Host), Digest: c.terms.Digest}
-}
-
-func (c *purchase) attempts() ledger.Attempts {
-	return ledger.AttemptsAt(c.account, c.request.Key(), thisRun)
 }
 
 func (c *purchase) cashableUntil() int64 {

@@ -56,7 +56,7 @@ func (f *Firewall) IssueTask(ctx context.Context, agent string, written config.T
 	task.Expires = now.Add(cmp.Or(life, DefaultTaskLife)).UnixMilli()
 	issued, token = IssuedTask{Agent: agent, Task: *task, CreatedAt: now, CreatedBy: actor.By}, config.NewToken()
 	err = f.Store.Update(ctx, func(tx *store.Tx) error {
-		if _, taken, err := store.Load[IssuedTask](tx, taskPrefix+task.ID); err != nil || taken || f.configuresTask(task.ID) {
+		if _, taken, err := store.Load[IssuedTask](tx, taskPrefix+task.ID); err != nil || taken || f.Policy.HasTask(task.ID) {
 			return cmp.Or[error](err, reply.Errorf(http.StatusConflict, "TASK_EXISTS", "There is a task %s already.", task.ID))
 		}
 		tx.Save(taskPrefix+task.ID, issued)
@@ -67,15 +67,6 @@ func (f *Firewall) IssueTask(ctx context.Context, agent string, written config.T
 	return issued, token, err
 }
 
-func (f *Firewall) configuresTask(id string) bool {
-	for _, agent := range f.Policy.Agents {
-		if task := agent.Rules.Task; task != nil && task.ID == id {
-			return true
-		}
-	}
-	return false
-}
-
 // RevokeTask ends a task that was issued at run time. Its token then opens nothing.
 func (f *Firewall) RevokeTask(ctx context.Context, id string, actor Actor) (issued IssuedTask, err error) {
 	defer f.issued.forget()
@@ -84,7 +75,7 @@ func (f *Firewall) RevokeTask(ctx context.Context, id string, actor Actor) (issu
 		switch issued, found, err = store.Load[IssuedTask](tx, taskPrefix+id); {
 		case err != nil || !issued.RevokedAt.IsZero():
 			return err
-		case !found && f.configuresTask(id):
+		case !found && f.Policy.HasTask(id):
 			return reply.Errorf(http.StatusConflict, "TASK_CONFIGURED", "The task %s is in the configuration. Freeze it, or remove it there.", id)
 		case !found:
 			return reply.Errorf(http.StatusNotFound, "NOT_FOUND", "There is no task %.80q.", id)

@@ -45,7 +45,7 @@ type creditQueue struct {
 }
 
 func creditKey(account Account, counterparty string) string {
-	return store.HashedKey("credits/", account.taskKey()+"/"+counterparty)
+	return store.HashedKey("credits/", account.taskKey(), "/", counterparty)
 }
 
 func loadCredits(tx *store.Tx, key string) (creditQueue, error) {

@@ -67,7 +67,7 @@ func (a Account) windows() []window {
 // Charge counts one payment against every cap of the account.
 func Charge(tx *store.Tx, account Account, now time.Time, amount decision.Money) error {
 	task, _, err := store.Load[decision.Money](tx, account.taskKey())
-	tx.Save(account.taskKey(), task.Add(amount))
+	tx.SaveOften(account.taskKey(), task.Add(amount))
 	for _, w := range account.windows() {
 		err = errors.Join(err, w.add(tx, now, amount))
 	}
@@ -78,7 +78,7 @@ func Charge(tx *store.Tx, account Account, now time.Time, amount decision.Money)
 // account has a rate period, the charge no longer counts towards its rate.
 func Refund(tx *store.Tx, account Account, chargedAt time.Time, amount decision.Money) error {
 	task, _, err := store.Load[decision.Money](tx, account.taskKey())
-	tx.Save(account.taskKey(), task.Sub(amount))
+	tx.SaveOften(account.taskKey(), task.Sub(amount))
 	for _, w := range account.windows() {
 		part := tally{Amount: amount}
 		if w == account.recent() {

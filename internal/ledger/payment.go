@@ -59,9 +59,14 @@ func ReadPayment(from store.Snapshot, identity string) (Payment, bool, error) {
 	return store.Read[Payment](from, paymentKey(identity))
 }
 
-// SavePayment files a payment.
+// OpenPayment files a payment that is about to leave, so that news of it will follow soon.
+func OpenPayment(tx *store.Tx, identity string, payment Payment) {
+	tx.SaveOften(paymentKey(identity), payment)
+}
+
+// SavePayment files news of a payment.
 func SavePayment(tx *store.Tx, identity string, payment Payment) {
-	tx.Save(paymentKey(identity), payment)
+	tx.SaveLast(paymentKey(identity), payment)
 }
 
 // Conclude files the chain's word on a payment, and refunds what is counted

@@ -17,7 +17,7 @@ type Attempts struct {
 
 // AttemptsAt tracks one request. Its text may be of any length.
 func AttemptsAt(account Account, request, run string) Attempts {
-	return Attempts{store.HashedKey("attempts/", account.taskKey()+"/"+request), run}
+	return Attempts{store.HashedKey("attempts/", account.taskKey(), "/", request), run}
 }
 
 // answerSeconds is how long another replica's payment may be on its way before
@@ -91,7 +91,7 @@ func (a Attempts) Begin(tx *store.Tx, now time.Time, expiry int64) error {
 	state, err := a.load(tx, now)
 	own := &state.UnderWay[0]
 	own.Tries, own.Since = own.Tries.plus(tries{1, expiry}), now.Unix()
-	tx.Save(a.key, state)
+	tx.SaveOften(a.key, state)
 	return err
 }
 
@@ -112,7 +112,7 @@ func (a Attempts) End(tx *store.Tx, now time.Time, expiry int64, delivered, rese
 	if state.total() == 0 {
 		tx.Delete(a.key)
 	} else {
-		tx.Save(a.key, state)
+		tx.SaveOften(a.key, state)
 	}
 	return err
 }

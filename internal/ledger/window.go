@@ -75,7 +75,7 @@ func (w window) advance(tx *store.Tx, now time.Time) (windowHead, error) {
 		head.Sum, head.Newest = tally{}, bucket{}
 	}
 	if head != before {
-		tx.Save(w.key, head)
+		tx.SaveOften(w.key, head)
 	}
 	return head, nil
 }
@@ -101,7 +101,7 @@ func (w window) add(tx *store.Tx, now time.Time, amount decision.Money) error {
 	}
 	payment := tally{amount, 1}
 	head.Sum, head.Newest.Sum, head.Newest.Last = head.Sum.plus(payment), head.Newest.Sum.plus(payment), at
-	tx.Save(w.key, head)
+	tx.SaveOften(w.key, head)
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (w window) remove(tx *store.Tx, at time.Time, part tally) error {
 	}
 	if head.Newest.holds(at) {
 		take(&head.Newest)
-		tx.Save(w.key, head)
+		tx.SaveOften(w.key, head)
 		return nil
 	}
 	for low, high := head.Oldest, head.Next; low < high; {
@@ -130,7 +130,7 @@ func (w window) remove(tx *store.Tx, at time.Time, part tally) error {
 		case older.holds(at):
 			take(&older)
 			tx.Save(w.bucketKey(middle), older)
-			tx.Save(w.key, head)
+			tx.SaveOften(w.key, head)
 			return nil
 		case at.UnixMilli() < older.First:
 			high = middle

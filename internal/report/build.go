@@ -59,11 +59,11 @@ func (b *builder) add(line []byte) error {
 	} else if row.sequence != b.first+uint64(len(b.paid)) {
 		return errors.New("it is missing: `safe4 audit verify` checks the chain")
 	}
-	if kind := row.names[kindField]; kind == "outcome" || kind == "reconciliation" {
+	if row.isNews() {
 		if err := b.addUpdate(&row); err != nil {
 			return err
 		}
-	} else if kind == KindDecision && row.decisionEntry != 0 {
+	} else if row.decisionEntry != 0 {
 		b.appendUpdate(row.decisionEntry, row.returned, 0)
 	}
 	if row.expires != 0 {

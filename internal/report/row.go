@@ -5,9 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
-
 	"github.com/safe4-proxy/safe4/decision"
 	"github.com/safe4-proxy/safe4/internal/firewall"
 	"github.com/safe4-proxy/safe4/internal/ledger"
@@ -33,102 +30,73 @@ type row struct {
 // amounts remembers the amounts that it has parsed, since prices repeat.
 type amounts map[string]decision.Money
 
-func (a amounts) read(member gjson.Result, into *decision.Money) (err error) {
+func (a amounts) read(written []byte, into *decision.Money) (err error) {
 	var known bool
-	if *into, known = a[member.Str]; !known && member.Str != "" {
-		if *into, err = decision.ParseMoney(member.Str); err == nil {
-			a[strings.Clone(member.Str)] = *into
+	if *into, known = a[string(written)]; !known && len(written) > 0 {
+		if *into, err = decision.ParseMoney(string(written)); err == nil {
+			a[string(written)] = *into
 		}
 	}
 	return err
 }
 
 // readRow picks out the members that it needs. Decoding a whole entry would take
-// several times as long, for every payment.
-func readRow(line []byte, parsed amounts) (r row, err error) {
-	var ruling firewall.Ruling
-	var facts, checks, returned gjson.Result
-	var stamp string
-	for name, value := range gjson.ParseBytes(line).ForEach {
-		switch name.Str {
-		case "sequence_number":
-			r.sequence = value.Uint()
-		case "time":
-			stamp = value.Str
-		case "kind":
-			r.names[kindField] = value.Str
-		case "stage":
-			r.names[stageField] = value.Str
-		case "agent":
-			r.names[agentField] = value.Str
-		case "task_id":
-			ruling.TaskID = value.Str
-		case "task_context":
-			ruling.TaskContext = value.Str
-		case "task":
-			// A freeze names its task here, and an issue describes it.
-			ruling.TaskID, r.expires = cmp.Or(ruling.TaskID, value.Str), value.Get("expires").Uint()
-		case "payee":
-			r.names[payeeField] = value.Str
-		case "decision":
-			ruling.Decision = value.Str
-		case "reason_code":
-			ruling.ReasonCode = decision.Code(value.Str)
-		case "approval_id":
-			ruling.ApprovalID = value.Str
-		case "checks":
-			checks = value
-		case "facts":
-			facts = value
-		case "decision_entry":
-			r.decisionEntry = value.Uint()
-		case "payment_id":
-			r.paymentID = value.Str
-		case "state":
-			r.state = ledger.State(value.Str)
-		case "returned":
-			returned = value
-		}
+// ten times as long, for every payment.
+func readRow(line entryText, parsed amounts) (r row, err error) {
+	r.sequence = line.number(`"sequence_number":`)
+	line = line.after(`"format":`)
+	if r.time, err = time.Parse(time.RFC3339, line.text(`"time":`)); err != nil {
+		return r, err
 	}
-	r.names[taskField] = BoundTask(&ruling)
-	if r.time, err = time.Parse(time.RFC3339, stamp); err != nil || r.names[kindField] != KindDecision {
-		return r, cmp.Or(err, parsed.read(returned, &r.returned))
+	r.names[kindField] = line.text(`"kind":`)
+	if r.names[kindField] == KindDecision {
+		return r, r.readDecision(line, parsed)
 	}
-	// Inside a string, these quotes would be escaped.
-	if strings.Contains(checks.Raw, `"observed":true`) {
-		if err := json.Unmarshal([]byte(checks.Raw), &ruling.Checks); err != nil {
-			return r, err
-		}
+	ruling := firewall.Ruling{TaskID: line.text(`"task_id":`)}
+	r.names[agentField] = line.text(`"agent":`)
+	if r.isNews() {
+		r.names[taskField] = ruling.TaskID
+		r.decisionEntry, r.paymentID, r.state = line.number(`"decision_entry":`), line.text(`"payment_id":`), ledger.State(line.text(`"state":`))
+		return r, parsed.read(line.quoted(`"returned":`), &r.returned)
 	}
-	entry := firewall.DecisionEntry{Stage: r.names[stageField], Ruling: ruling, Facts: &decision.Facts{}}
-	err = readFacts(facts, entry.Facts, parsed)
-	r.addDecision(&entry)
-	return r, err
+	// A freeze names its task, and an issue describes it.
+	ruling.TaskID, ruling.TaskContext = cmp.Or(ruling.TaskID, line.text(`"task":`)), line.text(`"task_context":`)
+	r.expires = line.after(`"task":{`).number(`"expires":`)
+	r.names[stageField], r.names[payeeField], r.names[taskField] = line.text(`"stage":`), line.text(`"payee":`), BoundTask(&ruling)
+	return r, nil
 }
 
-func readFacts(written gjson.Result, facts *decision.Facts, parsed amounts) (err error) {
-	for name, group := range written.ForEach {
-		switch name.Str {
-		case "operator":
-			facts.Service.Name = group.Get("service").Str
-		case "request":
-			facts.Request.Host = group.Get("host").Str
-		case "payment":
-			for name, value := range group.ForEach {
-				switch name.Str {
-				case "payees":
-					for _, payee := range value.ForEach {
-						facts.Payment.Payees = append(facts.Payment.Payees, payee.Str)
-					}
-				case "amount":
-					err = parsed.read(value, &facts.Payment.Amount)
-				}
-			}
-		case "ledger":
-			facts.Ledger.Resent, facts.Ledger.CreditEntry = group.Get("resent").Bool(), group.Get("credit_entry").Uint()
-			return cmp.Or(err, parsed.read(group.Get("prepaid"), &facts.Ledger.Prepaid))
+// isNews reports whether the entry tells of an earlier payment.
+func (r *row) isNews() bool {
+	return r.names[kindField] == "outcome" || r.names[kindField] == "reconciliation"
+}
+
+// readDecision follows the order of firewall.DecisionEntry and decision.Facts.
+func (r *row) readDecision(line entryText, parsed amounts) error {
+	start, line := line.cut(`"checks":`)
+	checks, line := line.cut(`"task_context":`)
+	rest, line := line.cut(`"facts":`)
+	entry := firewall.DecisionEntry{Stage: start.text(`"stage":`), Facts: &decision.Facts{}, Ruling: firewall.Ruling{
+		Decision: start.text(`"decision":`), ReasonCode: decision.Code(start.text(`"reason_code":`)),
+		TaskID: checks.text(`"task_id":`), TaskContext: rest.text(`"task_context":`), ApprovalID: rest.text(`"approval_id":`),
+	}}
+	r.names[stageField], r.names[agentField], r.names[taskField] = entry.Stage, start.text(`"agent":`), BoundTask(&entry.Ruling)
+	if checks.after(`"observed":`) != nil {
+		if err := checks.decode(`"checks":`, &entry.Checks); err != nil {
+			return err
 		}
 	}
+
+	facts := entry.Facts
+	configured, line := line.after(`"max_validity_seconds":`).cut(`"request":{`)
+	request, line := line.cut(`"payment":{`)
+	payment, spent := line.cut(`"ledger":{`)
+	spent, _ = spent.cut(`"matcher":{`)
+	facts.Service.Name, facts.Request.Host = configured.text(`"service":`), request.text(`"host":`)
+	facts.Payment.Payees = payment.texts(`"payees":`)
+	facts.Ledger.Resent, facts.Ledger.CreditEntry = spent.after(`"resent":true`) != nil, spent.number(`"credit_entry":`)
+	err := cmp.Or(parsed.read(payment.quoted(`"amount":`), &facts.Payment.Amount), parsed.read(spent.quoted(`"prepaid":`), &facts.Ledger.Prepaid))
+	r.addDecision(&entry)
 	return err
 }
 

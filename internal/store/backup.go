@@ -71,7 +71,7 @@ func ReadBackup(backup io.Reader, visit func(Write) error) error {
 		}
 		if err != nil {
 			return fmt.Errorf("the backup is cut short or damaged: %w", err)
-		} else if err := visit(Write{string(key), value}); err != nil {
+		} else if err := visit(Write{Key: string(key), Value: value}); err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func Restore(ctx context.Context, into Driver, backup io.Reader, mayReplace, ver
 	return errors.Join(batch.add(formatMark(Format)), batch.flush())
 }
 
-func formatMark(format int) Write { return Write{formatKey, []byte(strconv.Itoa(format))} }
+func formatMark(format int) Write { return Write{Key: formatKey, Value: []byte(strconv.Itoa(format))} }
 
 // claim closes a database to every store. It looks and marks in one transaction,
 // so that a replica that is running can commit nothing in between.

@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // LogPrefix starts the keys that are added in order, and are most of the data. A
 // driver may lay them out for that.
@@ -39,7 +42,8 @@ type Snapshot interface {
 type DriverTx interface {
 	Snapshot
 	// Commit applies all the writes or none, and returns nil only once they
-	// are on disk. An error does not prove that nothing was written.
+	// are on disk. An error does not prove that nothing was written. It
+	// may keep values, except those of the log.
 	Commit(writes []Write) error
 }
 
@@ -47,4 +51,20 @@ type DriverTx interface {
 type Write struct {
 	Key   string
 	Value []byte
+	// Passing says that the value will soon be replaced. A driver may keep the old
+	// values of such a key for good, so they hold no secret.
+	Passing bool
+	// Fresh says that the database does not have the key.
+	Fresh bool
+}
+
+// ErrStop ends a Scan early. Visit and Schedule.Due do not return it.
+var ErrStop = errors.New("the scan has enough")
+
+// Visit is Scan for a visitor that may return ErrStop.
+func Visit(from Snapshot, prefix, start string, visit func(key string, value []byte) error) error {
+	if err := from.Scan(prefix, start, visit); !errors.Is(err, ErrStop) {
+		return err
+	}
+	return nil
 }

@@ -13,8 +13,10 @@ type record struct {
 	value any // nil when absent
 	// bytes is the value's size when it was last read or written.
 	bytes int
+	// fresh is set if the database is known not to have the key.
+	fresh bool
 	// dirty is set from a Save until the commit, and done if no more use is expected then.
-	dirty, done bool
+	dirty, passing, done bool
 }
 
 func (r *record) weight() int { return len(r.key) + r.bytes + recordOverhead }

@@ -1,30 +1,10 @@
 package store
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 )
-
-// ErrStop ends a Scan early. Visit and Schedule.Due do not return it.
-var ErrStop = errors.New("the scan has enough")
-
-// Visit is Scan for a visitor that may return ErrStop.
-func Visit(from Snapshot, prefix, start string, visit func(key string, value []byte) error) error {
-	if err := from.Scan(prefix, start, visit); !errors.Is(err, ErrStop) {
-		return err
-	}
-	return nil
-}
-
-// NewID makes a name that cannot be guessed, and that sorts by time.
-func NewID(prefix string, now time.Time) string {
-	return fmt.Sprintf("%s_%013x%s", prefix, now.UnixMicro(), strings.ToLower(rand.Text()[:13]))
-}
 
 // Schedule is a set of names, ordered by when each is due. Its value is its key prefix.
 type Schedule string
@@ -62,10 +42,4 @@ func (s Schedule) Due(from Snapshot, since, now time.Time, limit int) (due []App
 		return nil
 	})
 	return due, err
-}
-
-// HashedKey gives text of any length a short key.
-func HashedKey(prefix, text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return prefix + base64.RawURLEncoding.EncodeToString(sum[:18])
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // Format is the version of the stored data that this build writes. It reads the
-// earlier ones as they are: format 2 only adds runs to Badger's log.
+// earlier ones as they are: format 2 only adds packed items to Badger.
 const Format = 2
 
 func readable(format int) bool { return 1 <= format && format <= Format }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -14,15 +15,18 @@ import (
 type Tx struct {
 	base    Snapshot
 	records recent
-	// changed and logged are what the batch will write, and size a rough count of its bytes.
+	// changed and staged are what the batch will write, and size a rough count of its bytes.
 	changed []*record
-	logged  []Write
+	staged  []Write
 	size    int
 	shared  bool
+	// The log is most of what is written, so its memory is used again by each batch.
+	logText []byte
+	value   bytes.Buffer
 
 	// undo and start take back the current caller's writes if it fails.
 	undo  []undoStep
-	start struct{ changed, logged, size int }
+	start struct{ changed, staged, size int }
 }
 
 // Shared reports whether other processes may be at work on the same store.
@@ -58,7 +62,7 @@ func Load[T any](tx *Tx, key string) (value T, found bool, err error) {
 	if found {
 		tx.records.keep(&record{key: key, value: value, bytes: len(data)})
 	} else if err == nil {
-		tx.records.keep(&record{key: key})
+		tx.records.keep(&record{key: key, fresh: true})
 	}
 	return value, found, err
 }
@@ -90,6 +94,10 @@ func decode[T any](key string, data []byte) (_ T, found bool, err error) {
 // or map inside it afterwards.
 func (tx *Tx) Save(key string, value any) { tx.save(key, value) }
 
+// SaveOften is Save for a record that most payments change, and that holds no
+// secret: see Write.Passing.
+func (tx *Tx) SaveOften(key string, value any) { tx.save(key, value).passing = true }
+
 // SaveLast is Save for a record that is not expected to be loaded again soon.
 func (tx *Tx) SaveLast(key string, value any) { tx.save(key, value).done = true }
 
@@ -105,7 +113,7 @@ func (tx *Tx) save(key string, value any) *record {
 	if tx.size += len(raw); !held.dirty {
 		tx.changed, tx.size = append(tx.changed, held), tx.size+recordSize
 	}
-	held.value, held.dirty, held.done = value, true, isRaw
+	held.value, held.dirty, held.passing, held.done = value, true, false, isRaw
 	return held
 }
 
@@ -113,14 +121,22 @@ func (tx *Tx) save(key string, value any) *record {
 func (tx *Tx) Delete(key string) { tx.Save(key, nil) }
 
 // Log adds a record at the end of those with LogPrefix. Only snapshots read it.
-func (tx *Tx) Log(key string, value []byte) {
-	tx.logged, tx.size = append(tx.logged, Write{key, value}), tx.size+len(value)+recordSize
+// Write adds the value to an empty buffer, which it must not keep.
+func (tx *Tx) Log(key string, write func(value *bytes.Buffer) error) error {
+	tx.value.Reset()
+	if err := write(&tx.value); err != nil {
+		return err
+	}
+	start := len(tx.logText)
+	tx.logText = append(tx.logText, tx.value.Bytes()...)
+	tx.staged, tx.size = append(tx.staged, Write{Key: key, Value: slices.Clip(tx.logText[start:])}), tx.size+tx.value.Len()+recordSize
+	return nil
 }
 
 // run applies one caller's writes whole or not at all.
 func (tx *Tx) run(work func(*Tx) error) (err error) {
 	clear(tx.undo)
-	tx.undo, tx.start.changed, tx.start.logged, tx.start.size = tx.undo[:0], len(tx.changed), len(tx.logged), tx.size
+	tx.undo, tx.start.changed, tx.start.staged, tx.start.size = tx.undo[:0], len(tx.changed), len(tx.staged), tx.size
 	defer func() {
 		// A panic here would otherwise end the writer, and every payment with it.
 		if cause := recover(); cause != nil {
@@ -139,21 +155,20 @@ func (tx *Tx) rollBack() {
 			tx.records.drop(step.held)
 		}
 	}
-	tx.changed, tx.logged, tx.size = tx.changed[:tx.start.changed], tx.logged[:tx.start.logged], tx.start.size
+	tx.changed, tx.staged, tx.size = tx.changed[:tx.start.changed], tx.staged[:tx.start.staged], tx.start.size
 }
 
-// writes encodes the batch.
+// writes encodes the records that have changed, and returns them after the log's.
 func (tx *Tx) writes() ([]Write, error) {
-	writes := append(make([]Write, 0, len(tx.logged)+len(tx.changed)), tx.logged...)
 	for _, held := range tx.changed {
 		data, err := encode(held.value)
 		if err != nil {
 			return nil, fmt.Errorf("encoding the record %q: %w", held.key, err)
 		}
 		tx.records.resize(held, len(data))
-		writes = append(writes, Write{held.key, data})
+		tx.staged = append(tx.staged, Write{held.key, data, held.passing, held.fresh})
 	}
-	return writes, nil
+	return tx.staged, nil
 }
 
 func encode(value any) ([]byte, error) {
@@ -169,12 +184,13 @@ func encode(value any) ([]byte, error) {
 // endBatch keeps the records for the next batch, if they are what the database holds.
 func (tx *Tx) endBatch(committed bool) {
 	for _, held := range tx.changed {
-		if held.dirty = false; held.done {
+		if held.dirty, held.fresh = false, held.value == nil; held.done {
 			tx.records.drop(held)
 		}
 	}
 	if tx.records.age(); !committed || tx.shared {
 		tx.records = recent{}
 	}
-	tx.changed, tx.logged, tx.size = slices.Delete(tx.changed, 0, len(tx.changed)), slices.Delete(tx.logged, 0, len(tx.logged)), 0
+	tx.changed, tx.staged, tx.size = slices.Delete(tx.changed, 0, len(tx.changed)), slices.Delete(tx.staged, 0, len(tx.staged)), 0
+	tx.logText = tx.logText[:0]
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -33,10 +34,20 @@ type driver struct {
 	dir *os.File
 	// dirSynced is the directory's modification time when it was last synced.
 	dirSynced      time.Time
-	log            logWriter
 	logger         logger
 	stopCollecting func()
 	freeBytes      func(dir string) (uint64, error)
+
+	// moving is held while the tree and the journal move on, so a reader sees both or neither.
+	moving sync.Mutex
+	// journal is nil until it has been read.
+	journal *journal
+
+	// logEnd is a key that no record of the log lies after, or "" if none is known.
+	logEnd string
+	// These only spare each commit the making of its own.
+	packer       packer
+	logged, page []store.Write
 }
 
 // Open opens the database in dir, and makes it if there is none.
@@ -81,11 +92,26 @@ func tuned(dir string) badger.Options {
 }
 
 func (d *driver) Begin(context.Context) (store.DriverTx, error) {
-	return &writeTx{tx{txn: d.db.NewTransaction(true)}, d}, nil
+	begun, err := d.begin(true)
+	if err != nil {
+		return nil, err
+	}
+	return &writeTx{begun, d}, nil
 }
 
-func (d *driver) Snapshot(context.Context) (store.Snapshot, error) {
-	return &tx{txn: d.db.NewTransaction(false)}, nil
+func (d *driver) Snapshot(context.Context) (store.Snapshot, error) { return d.begin(false) }
+
+func (d *driver) begin(writes bool) (*tx, error) {
+	d.moving.Lock()
+	defer d.moving.Unlock()
+	if d.journal == nil {
+		read, err := readJournal(d.db)
+		if err != nil {
+			return nil, err
+		}
+		d.journal = read
+	}
+	return &tx{txn: d.db.NewTransaction(writes), journal: journalView{d.journal, len(d.journal.writes)}}, nil
 }
 
 func (d *driver) Close() error {
@@ -113,4 +139,3 @@ func (d *driver) syncNewFiles() error {
 	d.dirSynced = info.ModTime()
 	return nil
 }
-

@@ -1,29 +1,19 @@
 package badger
 
 import (
-	"encoding/binary"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/klauspost/compress/s2"
 
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
-// A run is neighbouring records of the log, stored under the key of the last. Its
-// value is S2 of each key and value behind its length. The entries of one commit
-// are much alike, and a commit's cost is mostly that of its bytes.
+// A run is neighbouring records of the log, packed under the key of the last.
 type run []store.Write
 
-const (
-	// runMark is a run's user metadata in Badger.
-	runMark = 1
-	// runBytes ends a run. Reading one entry unpacks about this much.
-	runBytes = 60 << 10
-)
+// runBytes ends a run. Reading one entry unpacks about this much.
+const runBytes = 60 << 10
 
 func inLog(key string) bool { return strings.HasPrefix(key, store.LogPrefix) }
 
@@ -36,105 +26,71 @@ func (r run) find(key string) []byte {
 	return nil
 }
 
-// unpacker visits the records in an item: a run's, or else its own. A value is
-// valid until the next item.
-type unpacker struct{ text []byte }
+// runAt returns the first run that ends at or after a key of the log. It is empty if none does.
+func (t *tx) runAt(key string) (run, error) {
+	if last := t.lastRun.Load(); last != nil && last.spans(key) {
+		return *last, nil
+	}
+	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(store.LogPrefix)})
+	defer items.Close()
+	if items.Seek([]byte(key)); !items.Valid() {
+		return nil, nil
+	}
+	held, err := readItem(items.Item())
+	if err == nil {
+		t.lastRun.Store(new(run(held)))
+	}
+	return held, err
+}
 
-func (u *unpacker) each(item *badger.Item, visit func(key string, value []byte) error) error {
-	return item.Value(func(value []byte) (err error) {
-		if item.UserMeta() != runMark {
-			return visit(string(item.Key()), value)
-		}
-		u.text, err = s2.Decode(u.text[:cap(u.text)], value)
-		for rest := u.text; err == nil && len(rest) > 0; {
-			var key []byte
-			if key, rest, err = cutField(rest); err == nil {
-				value, rest, err = cutField(rest)
-			}
-			if err != nil {
-				break
-			} else if err := visit(string(key), value); err != nil {
+// writeLog stages a commit's writes to the log.
+func (t *writeTx) writeLog(writes []store.Write) error {
+	if extends, err := t.extendLog(writes); err != nil {
+		return err
+	} else if !extends {
+		t.driver.logEnd = ""
+		return t.rewriteLog(writes)
+	}
+	first, bytes := 0, 0
+	for i, write := range writes {
+		if bytes += len(write.Value); bytes >= runBytes || i == len(writes)-1 {
+			if err := t.driver.packer.set(t.txn, write.Key, writes[first:i+1]); err != nil {
 				return err
 			}
+			first, bytes = i+1, 0
 		}
-		if err != nil {
-			return fmt.Errorf("the stored records up to %q are damaged: %w", item.Key(), err)
-		}
-		return nil
-	})
-}
-
-func cutField(text []byte) (field, rest []byte, err error) {
-	size, start := binary.Uvarint(text)
-	if start <= 0 || size > uint64(len(text[start:])) {
-		return nil, nil, io.ErrUnexpectedEOF
 	}
-	return text[start:][:size:size], text[start:][size:], nil
+	return nil
 }
 
-// logWriter packs what a commit adds to the log.
-type logWriter struct {
-	// end is a key that no record of the log lies after, or "" if none is known.
-	end  string
-	text []byte
-}
-
-// pack stages the writes that extend the log, and returns the others.
-func (w *logWriter) pack(t *tx, writes []store.Write) (single []store.Write, err error) {
-	var added run
-	single = make([]store.Write, 0, len(writes))
-	rewritten := false
+// extendLog reports whether writes only add to the log's end, in order, and moves that end.
+func (t *writeTx) extendLog(writes []store.Write) (bool, error) {
+	end := &t.driver.logEnd
 	for _, write := range writes {
-		if !inLog(write.Key) {
-			single = append(single, write)
-		} else if write.Value != nil && !rewritten && w.extends(t, write.Key) {
-			added, w.end = append(added, write), write.Key
-		} else {
-			rewritten = true
-		}
-	}
-	if rewritten {
-		w.end = ""
-		return loosen(t, writes)
-	}
-	w.text = w.text[:0]
-	for i, write := range added {
-		w.text = append(binary.AppendUvarint(w.text, uint64(len(write.Key))), write.Key...)
-		w.text = append(binary.AppendUvarint(w.text, uint64(len(write.Value))), write.Value...)
-		if len(w.text) >= runBytes || i == len(added)-1 {
-			if err := t.txn.SetEntry(badger.NewEntry([]byte(write.Key), s2.Encode(nil, w.text)).WithMeta(runMark)); err != nil {
-				return nil, err
+		if write.Value == nil || write.Key <= *end {
+			return false, nil
+		} else if *end == "" {
+			if later, err := t.runAt(write.Key); err != nil || later != nil {
+				return false, err
 			}
-			w.text = w.text[:0]
 		}
+		*end = write.Key
 	}
-	return single, nil
+	return true, nil
 }
 
-func (w *logWriter) extends(t *tx, key string) bool {
-	if w.end == "" {
-		items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(store.LogPrefix)})
-		defer items.Close()
-		items.Seek([]byte(key))
-		return !items.Valid()
-	}
-	return key > w.end
-}
-
-// loosen is for a commit that changes the log, as a restore does. The runs that it
-// touches go back to being single records.
-func loosen(t *tx, writes []store.Write) (single []store.Write, err error) {
+// rewriteLog is for a commit that changes the log, as a restore does. The runs
+// that it touches go back to being single records.
+func (t *writeTx) rewriteLog(writes []store.Write) error {
+	var single []store.Write
 	seen := map[string]bool{}
 	for _, write := range writes {
-		if !inLog(write.Key) {
-			continue
-		}
 		held, err := t.runAt(write.Key)
 		if err != nil {
-			return nil, err
+			return err
 		} else if held.spans(write.Key) && !seen[held[0].Key] {
 			single, seen[held[0].Key] = append(single, held...), true
 		}
 	}
-	return append(single, writes...), nil
+	return t.writeEach(append(single, writes...))
 }

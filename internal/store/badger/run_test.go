@@ -93,12 +93,12 @@ func TestEntriesOfACommitShareOneKey(t *testing.T) {
 	if _, err := txn.Get([]byte(logKey(1))); err == nil {
 		t.Error("the first entry has a key of its own")
 	}
-	if txn.SetEntry(badger.NewEntry([]byte(logKey(2)), []byte("\x05broken")).WithMeta(runMark)) != nil || txn.Commit() != nil {
+	if txn.SetEntry(badger.NewEntry([]byte(logKey(2)), []byte("\x05broken")).WithMeta(packedMark)) != nil || txn.Commit() != nil {
 		t.Fatal("the run could not be damaged")
 	}
 	snapshot, _ := d.Snapshot(t.Context())
 	defer snapshot.Release()
-	if _, err := snapshot.Get(logKey(1)); err == nil || !strings.Contains(err.Error(), `up to "audit/002" are damaged`) {
+	if _, err := snapshot.Get(logKey(1)); err == nil || !strings.Contains(err.Error(), `at "audit/002" are damaged`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/safe4-proxy/safe4/internal/store"
 )
 
+// tx reads the tree, the runs of the log and the journal as one set of records.
 type tx struct {
-	txn *badger.Txn
+	txn     *badger.Txn
+	journal journalView
 	// lastRun spares a reader of neighbouring entries the unpacking of each.
 	lastRun atomic.Pointer[run]
 }
@@ -21,6 +23,8 @@ func (t *tx) Get(key string) ([]byte, error) {
 	if inLog(key) {
 		held, err := t.runAt(key)
 		return bytes.Clone(held.find(key)), err
+	} else if value, found := t.journal.find(key); found {
+		return bytes.Clone(value), nil
 	}
 	item, err := t.txn.Get([]byte(key))
 	if errors.Is(err, badger.ErrKeyNotFound) {
@@ -31,39 +35,37 @@ func (t *tx) Get(key string) ([]byte, error) {
 	return item.ValueCopy([]byte{})
 }
 
-// runAt returns the first run that ends at or after a key of the log. It is empty if none does.
-func (t *tx) runAt(key string) (held run, err error) {
-	if last := t.lastRun.Load(); last != nil && last.spans(key) {
-		return *last, nil
-	}
-	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(store.LogPrefix)})
-	defer items.Close()
-	if items.Seek([]byte(key)); !items.Valid() {
-		return nil, nil
-	}
-	item := items.Item()
-	err = new(unpacker).each(item, func(key string, value []byte) error {
-		if item.UserMeta() != runMark {
-			value = append([]byte{}, value...) // this memory is Badger's
+func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) error) error {
+	newer := t.journal.list(prefix, from)
+	// catchUp visits the journal's records up to a key, and reports whether it has that key.
+	catchUp := func(key string) (replaced bool, err error) {
+		for ; err == nil && len(newer) > 0 && newer[0].Key <= key; newer = newer[1:] {
+			if replaced = newer[0].Key == key; newer[0].Value != nil {
+				err = visit(newer[0].Key, newer[0].Value)
+			}
 		}
-		held = append(held, store.Write{Key: key, Value: value})
-		return nil
+		return replaced, err
+	}
+	err := t.scanTree(prefix, max(prefix, from), func(key string, value []byte) error {
+		if replaced, err := catchUp(key); replaced || err != nil {
+			return err
+		}
+		return visit(key, value)
 	})
 	if err == nil {
-		t.lastRun.Store(&held)
+		_, err = catchUp(journalPrefix)
 	}
-	return held, err
+	return err
 }
 
-func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) error) error {
-	from = max(prefix, from)
+func (t *tx) scanTree(prefix, from string, visit func(key string, value []byte) error) error {
 	stored := prefix
 	if inLog(prefix) {
 		stored = store.LogPrefix // a run's own key may lie past the prefix
 	}
 	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(stored)})
 	defer items.Close()
-	var reader unpacker
+	var reader packer
 	past := false
 	within := func(key string, value []byte) error {
 		if past = key >= from && !strings.HasPrefix(key, prefix); past || key < from {
@@ -71,7 +73,7 @@ func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) erro
 		}
 		return visit(key, value)
 	}
-	for items.Seek([]byte(from)); items.Valid() && !past; items.Next() {
+	for items.Seek([]byte(from)); items.Valid() && !past && !items.ValidForPrefix([]byte(journalPrefix)); items.Next() {
 		if err := reader.each(items.Item(), within); err != nil {
 			return err
 		}
@@ -80,34 +82,3 @@ func (t *tx) Scan(prefix, from string, visit func(key string, value []byte) erro
 }
 
 func (t *tx) Release() { t.txn.Discard() }
-
-// writeTx is the one writer's transaction.
-type writeTx struct {
-	tx
-	driver *driver
-}
-
-func (t *writeTx) Commit(writes []store.Write) error {
-	d := t.driver
-	if err := errors.Join(d.logger.syncError(), d.checkRoom()); err != nil {
-		return err
-	}
-	single, err := d.log.pack(&t.tx, writes)
-	if err != nil {
-		return err
-	}
-	for _, write := range single {
-		if write.Value == nil {
-			err = t.txn.Delete([]byte(write.Key))
-		} else {
-			err = t.txn.Set([]byte(write.Key), write.Value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := t.txn.Commit(); err != nil {
-		return err
-	}
-	return errors.Join(d.logger.syncError(), d.syncNewFiles())
-}
