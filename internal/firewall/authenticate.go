@@ -3,6 +3,7 @@ package firewall
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -13,7 +14,7 @@ import (
 
 const (
 	// tokenLife is how soon traffic that pays nothing learns of a revocation made
-	// by another process. Payments learn at once, in their transaction.
+	// by another replica. Payments learn at once, in their transaction.
 	tokenLife    = time.Second
 	cachedTokens = 16384
 )
@@ -24,9 +25,10 @@ func (f *Firewall) Authenticate(token config.TokenHash) *config.Principal {
 	if agent := f.Policy.Tokens.Agent(token); agent != nil {
 		return agent
 	}
-	known, fresh, generation := f.issued.find(token)
-	if fresh {
-		return known
+	generation := revocations.Load()
+	known := f.issued.find(token, generation)
+	if known.agent != nil && (!f.Store.Shared() || time.Since(known.at) < tokenLife) {
+		return known.agent
 	}
 	var agent *config.Principal
 	err := f.Store.Read(context.Background(), func(snapshot store.Snapshot) error {
@@ -41,7 +43,7 @@ func (f *Firewall) Authenticate(token config.TokenHash) *config.Principal {
 		return err
 	})
 	if err != nil {
-		return known // while the store is away, no payment leaves anyway
+		return known.agent // while the store is away, no payment leaves anyway
 	}
 	f.issued.keep(token, agent, generation)
 	return agent
@@ -51,9 +53,11 @@ func (f *Firewall) Authenticate(token config.TokenHash) *config.Principal {
 type issuedTokens struct {
 	mu   sync.Mutex
 	seen *simplelru.LRU[config.TokenHash, seenToken]
-	// generation counts revocations, so that a read from before one is not kept.
-	generation uint64
 }
+
+// revocations counts those of this process, under any policy. A token that was
+// read before one is read again.
+var revocations atomic.Uint64
 
 type seenToken struct {
 	agent      *config.Principal
@@ -61,17 +65,16 @@ type seenToken struct {
 	generation uint64
 }
 
-func (t *issuedTokens) find(token config.TokenHash) (agent *config.Principal, fresh bool, generation uint64) {
+func (t *issuedTokens) find(token config.TokenHash, generation uint64) seenToken {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.seen == nil {
 		t.seen, _ = simplelru.NewLRU[config.TokenHash, seenToken](cachedTokens, nil) // fails only for a size below one
 	}
-	seen, found := t.seen.Get(token)
-	if !found || seen.generation != t.generation {
-		return nil, false, t.generation // it may be the one that was revoked
+	if seen, _ := t.seen.Get(token); seen.generation == generation {
+		return seen
 	}
-	return seen.agent, time.Since(seen.at) < tokenLife, t.generation
+	return seenToken{}
 }
 
 func (t *issuedTokens) keep(token config.TokenHash, agent *config.Principal, generation uint64) {
@@ -82,10 +85,4 @@ func (t *issuedTokens) keep(token config.TokenHash, agent *config.Principal, gen
 	} else {
 		t.seen.Add(token, seenToken{agent, time.Now(), generation})
 	}
-}
-
-func (t *issuedTokens) forget() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.generation++
 }

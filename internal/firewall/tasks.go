@@ -69,7 +69,7 @@ func (f *Firewall) IssueTask(ctx context.Context, agent string, written config.T
 
 // RevokeTask ends a task that was issued at run time. Its token then opens nothing.
 func (f *Firewall) RevokeTask(ctx context.Context, id string, actor Actor) (issued IssuedTask, err error) {
-	defer f.issued.forget()
+	defer revocations.Add(1)
 	err = f.Store.Update(ctx, func(tx *store.Tx) error {
 		var found bool
 		switch issued, found, err = store.Load[IssuedTask](tx, taskPrefix+id); {

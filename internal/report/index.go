@@ -128,17 +128,11 @@ type Reader struct {
 func (x *Index) Read(ctx context.Context, read func(*Reader) error) error {
 	// A reader builds for itself any block that could not be stored, as on a full disk.
 	_ = x.CatchUp(ctx)
-	// This also waits for the writes that linger, as Store.View does.
-	var remote bool
-	_ = x.store.Update(ctx, func(tx *store.Tx) error {
-		remote = tx.Shared()
-		return nil
-	})
-	return x.store.Read(ctx, func(snapshot store.Snapshot) error {
+	return x.store.View(ctx, func(snapshot store.Snapshot) error {
 		r, err := x.open(ctx, snapshot)
 		if err != nil {
 			return err
-		} else if remote {
+		} else if x.store.Shared() {
 			r.KeepBlocks()
 		}
 		return read(r)

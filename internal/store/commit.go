@@ -11,8 +11,7 @@ import (
 // write is the one writer. While it waits for the disk, the next batch gathers.
 func (s *Store) write() {
 	defer close(s.stopped)
-	tx := new(Tx)
-	_, tx.shared = s.driver.(SharedDriver)
+	tx := &Tx{shared: s.Shared()}
 	var jobs []*job
 	for first := range s.queue {
 		jobs = s.gather(append(jobs[:0], first))

@@ -108,8 +108,14 @@ func (s *Store) UpdateReading(ctx context.Context, reads, work func(*Tx) error) 
 	return s.await(ctx, s.keysOf(reads), work, false)
 }
 
+// Shared reports whether other processes may be at work on the same store.
+func (s *Store) Shared() bool {
+	_, shared := s.driver.(SharedDriver)
+	return shared
+}
+
 func (s *Store) keysOf(reads func(*Tx) error) []string {
-	if _, shared := s.driver.(SharedDriver); !shared || reads == nil {
+	if !s.Shared() || reads == nil {
 		return nil
 	}
 	var trial Scratch
