@@ -29,8 +29,9 @@ func encodeBody(body jsontext.Value, contentType string) ([]byte, error) {
 	isJSON := strings.HasSuffix(mediaType, "json")
 	var text string
 	if body.Kind() == '"' && json.Unmarshal(body, &text) == nil {
+		// Models often pass an object as a string of JSON.
 		inner := jsontext.Value(text)
-		switch structured := isStructured(text); {
+		switch structured := inner.IsValid() && (inner.Kind() == '{' || inner.Kind() == '['); {
 		case structured && mediaType == formType:
 			body = inner
 		case structured || !isJSON:
@@ -45,12 +46,6 @@ func encodeBody(body jsontext.Value, contentType string) ([]byte, error) {
 	form := formEncoder{from: jsontext.NewDecoder(bytes.NewReader(body))}
 	err := form.add("")
 	return form.encoded, err
-}
-
-// isStructured tells whether a string holds a JSON object or array, as models often pass one.
-func isStructured(text string) bool {
-	inner := jsontext.Value(text)
-	return inner.IsValid() && (inner.Kind() == '{' || inner.Kind() == '[')
 }
 
 // formEncoder writes nested JSON as metadata[order]=7&items[0][price]=p, the

@@ -44,7 +44,7 @@ func (q *Queue) hold(tx *store.Tx, d *draft, j *job) (*approval.Approval, error)
 	question := &approval.Approval{
 		ID: j.ID, Kind: approval.Action, Agent: j.Agent, TaskID: j.TaskID, Method: j.Method, Destination: j.Destination,
 		URL: redact.Parameters(d.request.address()), Headers: slices.Sorted(maps.Keys(d.spec.Headers)),
-		Body: redact.Credentials(string(d.request.body), d.request.header.Get("Content-Type")), Reasons: reasons, AgentMayApprove: j.AgentMayApprove,
+		Body: redact.Credentials(string(d.request.body)), Reasons: reasons, AgentMayApprove: j.AgentMayApprove,
 	}
 	if task := d.caller.Agent.Rules.Task; task != nil {
 		question.Task = task.Text

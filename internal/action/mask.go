@@ -11,18 +11,12 @@ import (
 )
 
 // maskBody applies a mask of package redact to a body as its agent wrote it.
-func (s *Spec) maskBody(mask func(body, contentType string) string) {
+func (s *Spec) maskBody(mask func(body string) string) {
 	var encoded string
-	switch {
-	case s.Body == nil:
-	case s.Body.Kind() == '"' && json.Unmarshal(s.Body, &encoded) == nil:
-		contentType := s.Headers["Content-Type"]
-		if isStructured(encoded) {
-			contentType = jsonType
-		}
-		s.Body, _ = jsontext.AppendQuote(nil, mask(encoded, contentType)) // it came from a JSON string
-	default:
-		s.Body = jsontext.Value(mask(string(s.Body), jsonType))
+	if s.Body.Kind() == '"' && json.Unmarshal(s.Body, &encoded) == nil {
+		s.Body, _ = jsontext.AppendQuote(nil, mask(encoded)) // it came from a JSON string
+	} else if s.Body != nil {
+		s.Body = jsontext.Value(mask(string(s.Body)))
 	}
 }
 
@@ -30,7 +24,7 @@ func (s *Spec) maskBody(mask func(body, contentType string) string) {
 func (s *Spec) maskCredentials() {
 	s.maskBody(redact.Credentials)
 	if address, query, found := strings.Cut(s.URL, "?"); found {
-		s.URL = address + "?" + redact.Credentials(query, formType)
+		s.URL = address + "?" + redact.Credentials(query)
 	}
 }
 
@@ -55,9 +49,7 @@ func (s *stored) spent() store.Raw {
 		spec.maskPayment()
 	}
 	for name := range spec.Headers {
-		if name != "Content-Type" {
-			spec.Headers[name] = ""
-		}
+		spec.Headers[name] = ""
 	}
 	encoded, err := json.Marshal(&spec, json.Deterministic(true))
 	if err != nil || string(encoded) == string(s.request) {

@@ -113,7 +113,7 @@ func Read(from store.Snapshot, id string) (*Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.response = store.Raw(redact.Text(redact.Credentials(string(s.response), jsonType)))
+	s.response = store.Raw(redact.Text(redact.Credentials(string(s.response))))
 	return s.viewForOthers(func(spec *Spec) {
 		spec.URL, spec.Callback = redact.URL(spec.URL), redact.URL(spec.Callback)
 		spec.maskBody(redact.Body)

@@ -339,11 +339,11 @@ func TestADailyCapThatHoversIsToldOfOnceADay(t *testing.T) {
 func TestAPlainRequestIsHeldAndBoundToItsBody(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, config.Service{Match: "api.test", Headers: map[string]string{"Authorization": "key"}})
-	const url, body = "https://api.test/v1/ch_3MmlLrLkdIwHu7ix0snN0B15/refund", "amount=5"
+	const url, body = "https://api.test/v1/ch_3MmlLrLkdIwHu7ix0snN0B15/refund", "password=hush&amount=5"
 	id := d.do("a", "POST", url, body).held(decision.ApprovalRequired)
 	shown, err := d.AwaitApproval(ctx, id, 0)
 	d.must(err)
-	equal(t, "shown", fmt.Sprint(shown.Kind, " ", shown.URL, " ", shown.Body), "request "+url+" "+body)
+	equal(t, "shown", fmt.Sprint(shown.Kind, " ", shown.URL, " ", shown.Body), "request "+url+" password=***&amount=5")
 	d.approve(id, "")
 	d.do("a", "POST", url, body+"00").held(decision.ApprovalRequired)
 	d.do("a", "POST", url+"?x=1", body).held(decision.ApprovalRequired)

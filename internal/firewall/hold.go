@@ -121,7 +121,7 @@ func (c *purchase) question() *approval.Approval {
 	case c.asked != nil:
 		question.Destination, question.Description = facts.Claims.Counterparty, facts.Claims.Purchase
 	case facts.Request.Gated:
-		question.Kind, question.Body, question.Seller = approval.Request, c.request.BodyStart, ""
+		question.Kind, question.Body, question.Seller = approval.Request, redact.Credentials(c.request.BodyStart), ""
 		question.URL = redact.Shorten(redact.Parameters(c.request.url()), maxShownURL)
 	}
 	return question

@@ -24,42 +24,45 @@ func namesCredential(name string) bool {
 	return slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(letters, ending) })
 }
 
-// Credentials masks the values of a form, or the strings of JSON, whose names say
-// that they are credentials. All else stays byte for byte, as does any other body.
-func Credentials(body, contentType string) string {
-	return maskValues(body, contentType, func(value string) string { return value })
+// Credentials masks the strings of JSON, or the values of a form, whose names say
+// that they are credentials. All else stays byte for byte. It takes no content
+// type, since a server may read a body as another type than the one it is sent as.
+func Credentials(body string) string {
+	return maskValues(body, func(text string) string { return text })
 }
 
-// Body is Credentials that also masks the opaque strings in the other values.
-func Body(body, contentType string) string { return maskValues(body, contentType, Text) }
+// Body is Credentials that also masks the opaque strings in the rest.
+func Body(body string) string { return maskValues(body, Text) }
 
-func maskValues(body, contentType string, others func(string) string) string {
-	mask := func(name, value string) string {
-		if value != "" && namesCredential(name) {
-			return Mask
+func maskValues(body string, others func(string) string) string {
+	if !jsontext.Value(body).IsValid() {
+		return others(maskForm(body))
+	}
+	return maskJSON(body, func(name, value string) string {
+		if value == "" || !namesCredential(name) {
+			return others(value)
 		}
-		return others(value)
-	}
-	if strings.HasPrefix(strings.ToLower(contentType), "application/x-www-form-urlencoded") {
-		return maskForm(body, mask)
-	} else if jsontext.Value(body).IsValid() {
-		return maskJSON(body, mask)
-	}
-	return others(body)
+		// Read as a form, the string could hold other fields.
+		if at := strings.IndexAny(value, "&;"); at >= 0 && strings.Contains(value[at:], "=") {
+			return Mask + others(value[at:])
+		}
+		return Mask
+	})
 }
 
 // maskForm ends a value wherever some server might, so that a mask hides no other field.
-func maskForm(form string, mask func(name, value string) string) string {
+func maskForm(form string) string {
 	var masked strings.Builder
 	for form != "" {
-		end := strings.IndexAny(form, "&;\"'<>{} \t\r\n")
+		end := strings.IndexAny(form, "&;,\"'<>{} \t\r\n")
 		if end < 0 {
 			end = len(form)
 		}
 		field := form[:end]
-		if name, value, named := strings.Cut(field, "="); named {
-			plain, _ := url.QueryUnescape(name)
-			field = name + "=" + mask(plain, value)
+		if name, value, _ := strings.Cut(field, "="); value != "" {
+			if plain, _ := url.QueryUnescape(name); namesCredential(plain) {
+				field = name + "=" + Mask
+			}
 		}
 		next := min(end+1, len(form))
 		masked.WriteString(field + form[end:next])
