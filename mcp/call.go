@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -89,7 +88,7 @@ func paymentRequired(challenge *selling.Challenge) *sdk.CallToolResult {
 
 // result gives a value twice, since older clients read only text.
 func result(value any) *sdk.CallToolResult {
-	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	text, err := reply.Marshal(value)
 	if err != nil {
 		return failure(err)
 	}

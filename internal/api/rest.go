@@ -7,9 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/safe4-proxy/safe4/internal/reply"
 	"github.com/safe4-proxy/safe4/internal/selling"
 )
@@ -76,7 +73,7 @@ func (s *Server) route(op *Operation) reply.Handler {
 
 // setEncoded writes an x402 header.
 func setEncoded(header http.Header, name string, value any) {
-	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // texts and numbers always encode
+	text, _ := reply.Marshal(value) // texts and numbers always encode
 	header.Set(name, base64.StdEncoding.EncodeToString(text))
 }
 

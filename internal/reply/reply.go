@@ -40,9 +40,15 @@ func AsError(err error) *Error {
 	return Errorf(http.StatusServiceUnavailable, "UNAVAILABLE", "safe4 could not decide, so nothing was paid or sent: %v", err)
 }
 
+// Marshal encodes an answer. JSON inside it was checked for duplicate names when
+// it came in, and a second check would be most of the work.
+func Marshal(value any) ([]byte, error) {
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+}
+
 // Encode returns the body of an answer, and sets its headers.
 func Encode(header http.Header, status int, value any) []byte {
-	body, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	body, err := Marshal(value)
 	if err != nil {
 		panic(err) // only a type that cannot be JSON gets here
 	}
