@@ -15,14 +15,15 @@ import (
 )
 
 func init() {
-	register("mcp", "[--config FILE]", "Serves safe4's tools to an MCP client over stdio", `
-For clients that start their MCP servers as commands, such as Claude Desktop.
+	register("mcp", "[--config FILE]", "Serves safe4's tools to an MCP client over stdio",
+		`For clients that start their MCP servers as commands, such as Claude Desktop.
 
 With SAFE4_URL, it passes each call to that safe4_api, with SAFE4_TOKEN as the
-agent's token. Without, it works alone, on a store of its own.`, func(cmd *cobra.Command) {
-		policyFlags(cmd)
-		cmd.Args, cmd.RunE = cobra.NoArgs, runMCP
-	})
+agent's token. Without, it works alone, on a store of its own.`,
+		func(cmd *cobra.Command) {
+			policyFlags(cmd)
+			cmd.Args, cmd.RunE = cobra.NoArgs, runMCP
+		})
 }
 
 func runMCP(cmd *cobra.Command, _ []string) error {

@@ -24,12 +24,17 @@ func (c *Console) actionsUpTo(r *http.Request, most int) (list Actions, err erro
 	err = c.Books.Store.Read(r.Context(), func(snapshot store.Snapshot) error {
 		page, err := action.List(snapshot, filter)
 		list = Actions{Data: page.Data[:min(len(page.Data), filter.Limit)], Total: page.Total}
-		if count := len(list.Data); err != nil || count == 0 || count < filter.Limit {
+		count := len(list.Data)
+		if err != nil || count == 0 || count < filter.Limit || count == list.Total {
 			return err
 		}
-		filter.Before, filter.Limit = list.Data[len(list.Data)-1].ID, 1
-		if page, err = action.List(snapshot, filter); len(page.Data) > 0 {
-			list.Next = filter.Before
+		if list.Next = list.Data[count-1].ID; filter.Before == "" {
+			return nil
+		}
+		// Past the first page, the total does not show whether any are left.
+		filter.Before, filter.Limit = list.Next, 1
+		if page, err = action.List(snapshot, filter); len(page.Data) == 0 {
+			list.Next = ""
 		}
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,7 +20,7 @@ type Entries = List[jsontext.Value]
 func (c *Console) listEntries(r *http.Request) (list Entries, err error) {
 	q := queryOf(r)
 	filter, page := q.filter(c.Firewall.Time()), q.page(false)
-	filter.Kind, filter.Stage = q.text("kind"), q.text("stage")
+	filter.Kind, filter.Stage = strings.ToLower(q.text("kind")), strings.ToLower(q.text("stage"))
 	if err := q.done(); err != nil {
 		return list, err
 	}
@@ -34,9 +35,6 @@ func (c *Console) listEntries(r *http.Request) (list Entries, err error) {
 }
 
 func (c *Console) export(w http.ResponseWriter, r *http.Request) error {
-	if err := queryOf(r).done(); err != nil {
-		return err
-	}
 	return download(w, "audit.jsonl", func(out *bufio.Writer) error {
 		return c.Books.Store.View(r.Context(), func(snapshot store.Snapshot) error {
 			return audit.Entries(snapshot, 0, audit.WriteLines(out))

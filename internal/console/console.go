@@ -63,18 +63,18 @@ func (c *Console) needToken(next http.Handler) reply.Handler {
 // storeRoutes need nothing but the store, and change no rule.
 func (c *Console) storeRoutes() *http.ServeMux {
 	routes := http.NewServeMux()
-	routes.Handle("GET /v1/tasks", answer(c.listTasks))
+	routes.Handle("GET /v1/tasks", answerQuery(c.listTasks))
 	routes.Handle("GET /v1/tasks/{id}", answer(c.getTask))
-	routes.Handle("GET /v1/approvals", answer(c.listApprovals))
+	routes.Handle("GET /v1/approvals", answerQuery(c.listApprovals))
 	routes.Handle("GET /v1/approvals/{id}", answer(c.getApproval))
 	routes.Handle("GET /v1/freeze", answer(c.listFreezes))
-	routes.Handle("GET /v1/actions", answer(c.listActions))
+	routes.Handle("GET /v1/actions", answerQuery(c.listActions))
 	routes.Handle("GET /v1/actions/{id}", answer(c.getAction))
-	routes.Handle("GET /v1/spend", answer(c.getSpend))
-	routes.Handle("GET /v1/payments", answer(c.listPayments))
+	routes.Handle("GET /v1/spend", answerQuery(c.getSpend))
+	routes.Handle("GET /v1/payments", answerQuery(c.listPayments))
 	routes.Handle("GET /v1/payments/export", reply.Handler(c.exportPayments))
-	routes.Handle("GET /v1/audit", answer(c.listEntries))
-	routes.Handle("GET /v1/audit/export", reply.Handler(c.export))
+	routes.Handle("GET /v1/audit", answerQuery(c.listEntries))
+	routes.Handle("GET /v1/audit/export", noQuery(c.export))
 	routes.Handle("GET /v1/audit/checkpoint", answer(c.checkpoint))
 	routes.Handle("POST /v1/audit/reindex", answer(c.reindex))
 	routes.Handle("/", reply.NotFound)
@@ -91,7 +91,7 @@ func (c *Console) routes() *http.ServeMux {
 	routes.Handle("POST /v1/unfreeze", answer(changeFreeze(c.Firewall.Unfreeze)))
 	routes.Handle("GET /v1/budgets", answer(c.listBudgets))
 	routes.Handle("GET /v1/settings", answer(func(*http.Request) (datadir.Settings, error) { return c.Settings.Public(), nil }))
-	routes.Handle("GET /v1/backup", reply.Handler(c.backUp))
+	routes.Handle("GET /v1/backup", noQuery(c.backUp))
 	routes.Handle("GET /metrics", c.Metrics)
 	return routes
 }
@@ -107,6 +107,11 @@ type List[T any] struct {
 
 // answer makes a route of a function whose result is the answer, as JSON.
 func answer[T any](route func(*http.Request) (T, error)) reply.Handler {
+	return noQuery(answerQuery(route))
+}
+
+// answerQuery is answer for a function that reads the query, and checks it.
+func answerQuery[T any](route func(*http.Request) (T, error)) reply.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		result, err := route(r)
 		if err == nil {

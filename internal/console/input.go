@@ -24,13 +24,8 @@ const (
 // "no limit". So one that is misspelt, null or blank must not pass for that.
 func readJSON(r *http.Request, into any, optional bool) error {
 	body, err := reply.ReadBody(r, maxBodyBytes)
-	switch {
-	case err != nil:
+	if err != nil || len(body) == 0 && optional {
 		return err
-	case r.URL.RawQuery != "":
-		return reply.Invalid("This route takes no query: put its arguments in the JSON body.")
-	case len(body) == 0 && optional:
-		return nil
 	}
 	var members map[string]any
 	if err := json.Unmarshal(body, &members); !bytes.HasPrefix(body, []byte("{")) {
@@ -55,6 +50,16 @@ func readJSON(r *http.Request, into any, optional bool) error {
 		return reply.Invalid("%s has the wrong type: it must be a %s.", name, bad.GoType)
 	}
 	return err
+}
+
+// noQuery refuses what a caller may take for a filter, or for an argument.
+func noQuery(route reply.Handler) reply.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if r.URL.RawQuery != "" {
+			return reply.Invalid("This route takes no query. Where it has arguments, they go in a JSON body.")
+		}
+		return route(w, r)
+	}
 }
 
 // query reads a URL's parameters, and keeps the first thing wrong with them.

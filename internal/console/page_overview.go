@@ -64,9 +64,9 @@ func choosePeriod(chain *report.Reader, name string, now time.Time) period {
 }
 
 func (c *Console) issuedBudgets(chain *report.Reader) (budgets []report.Budget, err error) {
-	tasks, err := c.tasks(chain, "", report.TaskActive, report.Page{Limit: rowsOnPage, NewestFirst: true})
+	tasks, err := c.issuedTasks(chain, "", report.TaskActive, report.Page{Limit: rowsOnPage, NewestFirst: true})
 	for _, task := range tasks.Data {
-		if !task.Configured && task.Budget != nil {
+		if task.Budget != nil {
 			budgets = append(budgets, report.Budget{Kind: report.TaskBudget, Agent: task.Agent, TaskID: task.ID, Spent: task.Spent, Limit: *task.Budget})
 		}
 	}

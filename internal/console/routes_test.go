@@ -109,6 +109,7 @@ func TestInputThatCouldMeanEverythingIsRefused(t *testing.T) {
 		`POST /v1/tasks {"agent": "travel", "text": "x", "budget": "1", "budget": "9"}`: "duplicate", `POST /v1/tasks {"agent": "travel", "text": "x", "ttl": 60}`: "ttl",
 		`POST /v1/tasks {"agent": "travel", "text": "x", "ttl": "0s"}`: "ttl", `POST /v1/tasks {"agent": "travel", "text": "x", "categories": []}`: "categories",
 		`GET /v1/spend?agnet=travel `: "agnet", `GET /v1/spend?by=week `: "by", `GET /v1/payments?since=yesterday `: "since", `GET /v1/audit?after=-1 `: "after",
+		`GET /v1/budgets?agent=travel `: "query", `GET /v1/freeze?agent=travel `: "query", `GET /v1/audit/export?after=5 `: "query", `GET /v1/backup?since=7d `: "query",
 	} {
 		parts := strings.SplitN(request, " ", 3)
 		if answer := v.expect(400, parts[0], parts[1], parts[2]).Body.String(); !strings.Contains(answer, named) {
@@ -131,6 +132,9 @@ func TestTasksAreIssuedListedAndRevoked(t *testing.T) {
 	}
 	brief, revoked, lasting, penniless := issue(`"ttl": "1m"`), issue(`"id": "gone"`), issue(`"ttl": "7d", "budget": 2.5`), issue(`"budget": "0"`)
 	w.Pad(1500)
+	if issued := call[console.Entries](v, "GET", "/v1/audit?kind=TASK_ISSUED", "").Total; issued != 4 {
+		t.Errorf("%d tasks were issued", issued)
+	}
 	call[console.Task](v, "DELETE", "/v1/tasks/gone", "")
 	v.expect(409, "POST", "/v1/tasks", `{"agent": "travel", "text": "x", "id": "gone"}`)
 	v.expect(409, "DELETE", "/v1/tasks/tickets", "")

@@ -174,18 +174,22 @@ func (c *Console) listTasks(r *http.Request) (list Tasks, err error) {
 	return list, err
 }
 
-func (c *Console) tasks(chain *report.Reader, agent, status string, page report.Page) (Tasks, error) {
+func (c *Console) issuedTasks(chain *report.Reader, agent, status string, page report.Page) (Tasks, error) {
 	found, err := chain.Tasks(agent, status, c.Firewall.Time(), page)
 	if err != nil {
 		return Tasks{}, err
 	}
-	list, err := listOf(found, func(sequence uint64) (Task, error) {
+	return listOf(found, func(sequence uint64) (Task, error) {
 		line, err := audit.Entry(chain, sequence)
 		if err != nil {
 			return Task{}, err
 		}
 		return c.task(chain, gjson.GetBytes(line, "task_id").Str)
 	})
+}
+
+func (c *Console) tasks(chain *report.Reader, agent, status string, page report.Page) (Tasks, error) {
+	list, err := c.issuedTasks(chain, agent, status, page)
 	var configured []Task
 	for _, one := range c.configuredTasks() {
 		if (agent == "" || agent == one.Agent) && (status == "" || status == report.TaskActive) {

@@ -33,7 +33,9 @@ type Budget struct {
 // Budgets reads every budget that the configuration sets.
 func Budgets(ctx context.Context, f *firewall.Firewall) (budgets []Budget, err error) {
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(f.Policy.Agents)), agentsAtOnce) {
-		err := f.Store.Peek(ctx, func(tx *store.Tx) error {
+		before := len(budgets)
+		read := func(tx *store.Tx) error {
+			budgets = budgets[:before] // it may first be run to find what to fetch
 			for _, name := range names {
 				rules, account := &f.Policy.Agents[name].Rules, ledger.Account{Agent: name}
 				if rules.Task != nil {
@@ -43,7 +45,7 @@ func Budgets(ctx context.Context, f *firewall.Firewall) (budgets []Budget, err e
 				if err != nil {
 					return err
 				}
-				if budgets == nil && rules.Deployment.Daily != nil {
+				if len(budgets) == 0 && rules.Deployment.Daily != nil {
 					budgets = append(budgets, Budget{DeploymentBudget, "", "", spent.DeploymentDaily, *rules.Deployment.Daily})
 				}
 				budgets = append(budgets, Budget{AgentBudget, name, "", spent.AgentDaily, rules.Limits.Daily})
@@ -52,8 +54,8 @@ func Budgets(ctx context.Context, f *firewall.Firewall) (budgets []Budget, err e
 				}
 			}
 			return nil
-		})
-		if err != nil {
+		}
+		if err := f.Store.PeekReading(ctx, read, read); err != nil {
 			return nil, err
 		}
 	}
