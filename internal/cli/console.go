@@ -51,13 +51,13 @@ func callConsole(ctx context.Context, method, path string, input any) (io.ReadCl
 		}
 	}
 	base := strings.TrimRight(cmp.Or(setting("SAFE4_CONSOLE_URL"), defaultConsoleURL), "/")
-	request, err := http.NewRequestWithContext(ctx, method, base+path, &body) //nolint:gosec // the operator's own setting
+	request, err := http.NewRequestWithContext(ctx, method, base+path, &body)
 	if err != nil {
 		return nil, fmt.Errorf("SAFE4_CONSOLE_URL: %w", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := consoleClient.Do(request) //nolint:gosec // the operator's own setting
+	response, err := consoleClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("no console answers (is safe4 running with a safe4_console, and SAFE4_CONSOLE_URL its address?): %w", err)
 	}

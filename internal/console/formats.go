@@ -113,10 +113,22 @@ func level(share float64) string {
 // indented lays out JSON, and leaves any other text as it is.
 func indented(text string) string {
 	value := jsontext.Value(text)
-	if value.Indent(jsontext.WithIndent("  ")) != nil {
+	if isDeep(text) || value.Indent(jsontext.WithIndent("  ")) != nil {
 		return text
 	}
 	return string(value)
+}
+
+// isDeep finds JSON whose indentation would grow with the square of its size.
+func isDeep(text string) bool {
+	const mostLevels = 16
+	tokens := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for tokens.StackDepth() <= mostLevels {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // visible marks the characters that could hide or reorder what an operator reads.

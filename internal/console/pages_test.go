@@ -63,3 +63,15 @@ func TestEveryKindOfDecisionHasAPage(t *testing.T) {
 		}
 	}
 }
+
+func TestADecisionWithNoTaskHasAPage(t *testing.T) {
+	t.Parallel()
+	w := consoletest.New(t, `{"agents": [{"name": "enforced"}, {"name": "observed", "mode": "observe"}]}`)
+	v := signIn(t, w)
+	for _, agent := range []string{"enforced", "observed"} {
+		made := w.Buy(w.Agent(agent), "https://x.test/", "Gift card", 0.5)
+		if page := v.expect(200, "GET", fmt.Sprint("/entries/", made.Audit.Sequence), "").Body.String(); !strings.Contains(page, string(decision.TaskRequired)) {
+			t.Errorf("%s: the page says: %s", agent, page)
+		}
+	}
+}

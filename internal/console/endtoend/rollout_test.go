@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"strings"
 	"testing"
 
@@ -247,5 +248,22 @@ func TestTheLastPageOfActionsHasNoNext(t *testing.T) {
 	server.Console(t, "GET", "/v1/actions?limit=2&before="+first.Next, "").JSON(&last)
 	if len(last.Data) != 2 || last.Data[0].ID == first.Data[0].ID || last.Next != "" {
 		t.Errorf("got %+v, and then %+v", first, last)
+	}
+}
+
+func TestADeeplyNestedBodyMakesNoHugePage(t *testing.T) {
+	t.Parallel()
+	server, target := safe4test.Start(t, safe4test.Config{API: true}.String()), safe4test.NewSeller(t).Handle("/hook", http.NotFound)
+	var action struct{ ID string }
+	body := `{"a":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}"
+	server.Call(t, "api", safe4test.AgentToken, "POST", "/v1/actions", `{"url": "`+target+`", "approve": true, "body": `+body+"}").Expect(201, "").JSON(&action)
+	jar, _ := cookiejar.New(nil)
+	browser := &http.Client{Transport: &http.Transport{}, Jar: jar}
+	safe4test.Do(t, browser, safe4test.NewRequest("POST", server.URL("console")+"/sign-in", "token="+safe4test.OperatorToken, "Content-Type", "application/x-www-form-urlencoded"))
+	for _, path := range []string{"/approvals/", "/actions/"} {
+		page := safe4test.Do(t, browser, safe4test.NewRequest("GET", server.URL("console")+path+action.ID, "")).Body
+		if strings.Count(page, "[") < 2000 || len(page) > 50_000 {
+			t.Errorf("%s has %d bytes: %.200s", path, len(page), page)
+		}
 	}
 }
