@@ -16,14 +16,15 @@ import (
 var seeded = flag.String("seeded", "", "the whole path of a folder that internal/console's Million benchmark has filled")
 
 // BenchmarkCommands runs each command that reads a whole store, as a process of
-// its own. Without -seeded the store is empty, which leaves the cost of starting.
+// its own. Without -seeded the store has one purchase, which leaves the cost of starting.
 func BenchmarkCommands(b *testing.B) {
 	// The seeded history is that of these agents.
 	var agents string
 	for i := range 20 {
-		agents += s4.AgentBlock(fmt.Sprint("agent-", i), "daily 9000", "")
+		agents += s4.AgentBlock(fmt.Sprint("agent-", i), s4.Block("limits", "daily 9000"), "")
 	}
 	server := s4.Start(b, s4.Config{Safe4: agents}.String())
+	server.Agent(b, s4.Egress, s4.AgentToken).Buy(s4.NewSeller(b).Sell("/prices", s4.OnTask, "0.25"))
 	server.Stop()
 	data := cmp.Or(*seeded, server.Data)
 	server.MustRun("backup", "backup", "--data", data)
