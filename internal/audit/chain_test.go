@@ -114,6 +114,7 @@ func TestOnlyASignedCheckpointIsRead(t *testing.T) {
 	signed := string(must(signer.Sign(head)))
 	for text, cause := range map[string]string{
 		"\ufeff" + strings.ReplaceAll(signed, "\n", "\r\n") + "\r\n": "",
+		strings.ReplaceAll(signed, "\n", " \n\n  "):                  "",
 		strings.Replace(signed, "\n2\n", "\n1\n", 1):                 "not valid",
 		strings.Split(signed, "—")[0]:                                "not valid",
 		string(must(other.Sign(head))):                               "another key",
@@ -122,6 +123,15 @@ func TestOnlyASignedCheckpointIsRead(t *testing.T) {
 		got, err := audit.ReadCheckpoint(strings.NewReader(text), signer.Key())
 		if cause == "" && (err != nil || got.Hash != head.Hash) || cause != "" && (err == nil || !strings.Contains(err.Error(), cause)) {
 			t.Errorf("%q: got %+v, %v, want %q", text, got, err, cause)
+		}
+	}
+}
+
+func TestAKeyPairMustBeAPair(t *testing.T) {
+	one, other := strings.Fields(must(audit.NewKey())), strings.Fields(must(audit.NewKey()))
+	for _, public := range []string{other[1], one[0]} {
+		if _, err := audit.NewSigner(one[0] + "\n" + public); err == nil || strings.Contains(err.Error(), one[0]) {
+			t.Errorf("got %v", err)
 		}
 	}
 }

@@ -49,6 +49,10 @@ func NewSigner(pair string) (*Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the checkpoint key is damaged: %w", err)
 	}
+	// Whatever stands on the second line is published in every checkpoint.
+	if public, err := note.NewVerifier(keys[1]); err != nil || public.KeyHash() != signer.KeyHash() {
+		return nil, errors.New("the checkpoint key is damaged: its second line is not the public key of its first")
+	}
 	return &Signer{signer, keys[1]}, nil
 }
 
@@ -67,7 +71,7 @@ func ReadCheckpoint(from io.Reader, trustedKey string) (Checkpoint, error) {
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	text := strings.TrimSpace(strings.ReplaceAll(string(saved), "\r\n", "\n")) + "\n"
+	text := asSigned(string(saved))
 	var checkpoint Checkpoint
 	if _, err := fmt.Sscanf(text, checkpointLayout, &checkpoint.Sequence, &checkpoint.Hash, &checkpoint.Key); err != nil {
 		return Checkpoint{}, errors.New("this is not a checkpoint: make one with `safe4 audit checkpoint`")
@@ -83,6 +87,18 @@ func ReadCheckpoint(from io.Reader, trustedKey string) (Checkpoint, error) {
 		return Checkpoint{}, fmt.Errorf("the checkpoint's signature is not valid: %w", err)
 	}
 	return checkpoint, nil
+}
+
+// asSigned undoes what editors and mail do to the space around a checkpoint's
+// lines. Its one blank line comes before the signatures.
+func asSigned(saved string) string {
+	var text strings.Builder
+	for line := range strings.Lines(saved) {
+		if line = strings.TrimSpace(line); line != "" {
+			text.WriteString(line + "\n")
+		}
+	}
+	return strings.Replace(text.String(), "\n— ", "\n\n— ", 1)
 }
 
 // Holds checks, without a scan, that a store still has the checkpoint's entry.

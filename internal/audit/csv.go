@@ -22,19 +22,23 @@ var csvHeader = []string{
 
 // csvRow is the part of an entry that a spreadsheet shows.
 type csvRow struct {
-	Link        `json:",inline"`
-	Time        string         `json:"time"`
-	Kind        string         `json:"kind"`
-	Stage       string         `json:"stage"`
-	Agent       string         `json:"agent"`
-	TaskID      string         `json:"task_id"`
-	Decision    string         `json:"decision"`
-	ReasonCode  string         `json:"reason_code"`
-	Reason      string         `json:"reason"`
-	Facts       decision.Facts `json:"facts"`
-	PaymentID   string         `json:"payment_id"`
-	State       string         `json:"state"`
-	Transaction string         `json:"transaction"`
+	Link       `json:",inline"`
+	Time       string `json:"time"`
+	Kind       string `json:"kind"`
+	Stage      string `json:"stage"`
+	Agent      string `json:"agent"`
+	TaskID     string `json:"task_id"`
+	Decision   string `json:"decision"`
+	ReasonCode string `json:"reason_code"`
+	Reason     string `json:"reason"`
+	Facts      struct {
+		Request decision.Request `json:"request"`
+		Seller  decision.Seller  `json:"seller"`
+		Payment decision.Payment `json:"payment"`
+	} `json:"facts"`
+	PaymentID   string `json:"payment_id"`
+	State       string `json:"state"`
+	Transaction string `json:"transaction"`
 }
 
 // CSV writes entries as rows for a spreadsheet. Only JSON Lines can be verified.
@@ -91,7 +95,9 @@ func inertCell(text string) string {
 		}
 		return r
 	}, text)
-	text = afterSemicolon.ReplaceAllString(text, ";'$1")
+	if strings.Contains(text, ";") { // the pattern would copy every cell
+		text = afterSemicolon.ReplaceAllString(text, ";'$1")
+	}
 	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
 		return "'" + text
 	}
