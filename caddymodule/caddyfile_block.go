@@ -48,7 +48,7 @@ func (known options) parse(d *caddyfile.Dispenser, block string) error {
 		if err == nil && d.NextBlock(d.Nesting()) {
 			err = fmt.Errorf("%s takes no block", name)
 		}
-		if _, known := errors.AsType[located](err); known {
+		if _, hasLine := errors.AsType[located](err); hasLine {
 			return err
 		} else if err != nil {
 			return located{source.Blame(err)}
@@ -105,7 +105,7 @@ func (known options) parseLine(name string, args []string, block string, seen ma
 	}
 	seen[name] = true
 	err := option.parse(args)
-	if _, known := errors.AsType[located](err); err != nil && !known {
+	if _, hasLine := errors.AsType[located](err); err != nil && !hasLine {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return err

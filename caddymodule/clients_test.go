@@ -67,7 +67,7 @@ func TestEnvWarnsAShellThatCannotReadTheHooks(t *testing.T) {
 	expectText(t, server.MustRun("env", s4.AgentName, "--files", "for/all"), filepath.Join(server.Dir, "for/all/hooks"), filepath.Join(server.Dir, "for/all/ca-bundle.pem"))
 }
 
-func TestDoctorFindsAClientThatGoesRound(t *testing.T) {
+func TestDoctorFindsWaysRoundTheFirewall(t *testing.T) {
 	t.Parallel()
 	python, err := filepath.Abs(s4.NeedTool(t, pythonWithHTTPX))
 	s4.Must(t, err)
@@ -77,6 +77,6 @@ func TestDoctorFindsAClientThatGoesRound(t *testing.T) {
 	for hooks, want := range map[string]doctor.Status{shell["PYTHONPATH"]: doctor.OK, "": doctor.Fail} {
 		command := server.Command("doctor", "--json")
 		command.Env = append(command.Env, "HTTPS_PROXY="+shell["HTTPS_PROXY"], "PYTHONPATH="+hooks)
-		expectText(t, server.Finish(command).Stdout, `"check":"python","status":"`+string(want)+`"`)
+		expectText(t, server.Finish(command).Stdout, `"check":"python","status":"`+string(want)+`"`, "inherit the operator's SAFE4_OPERATOR_TOKEN")
 	}
 }

@@ -141,7 +141,7 @@ func TestCommandsTakeFilesAsWindowsSavesThem(t *testing.T) {
 		server.WriteFile("safe4.json", encode(saved))
 		server.WriteFile("token.txt", encode("the-token\u00a0\r\n\r\n"))
 		server.MustRun("validate", "-c", server.ConfigFile)
-		server.MustRun("reload", "--force", "--config="+server.ConfigFile)
+		server.MustRun("reload", "--config="+server.ConfigFile)
 		server.Restart()
 		expectText(t, server.MustRun("env", "a"), "SAFE4_TOKEN='the-token'")
 		expectText(t, server.MustRun("doctor", "--config", server.ConfigFile), "holds the store")

@@ -62,6 +62,15 @@ func failInEveryWay(r *rig) (secrets []string) {
 	return secrets
 }
 
+func TestReloadEndsATokenWhoseFileHasChanged(t *testing.T) {
+	t.Parallel()
+	server := s4.Start(t, s4.Config{Safe4: "agent generated"}.String())
+	before := readFile(t, server.Data, "tokens", "generated")
+	s4.Must(t, os.Remove(filepath.Join(server.Data, "tokens", "generated")))
+	server.MustRun("reload", "--config", server.ConfigFile)
+	expectNoText(t, server.MustRun("env", "generated"), strings.TrimSpace(before))
+}
+
 func TestWrittenOutSecretsAreNotAutosaved(t *testing.T) {
 	t.Parallel()
 	config := func(token string) string {

@@ -22,6 +22,10 @@ func prepareFiles(args []string) ([]string, error) {
 	if flags.Parse(args[2:]) != nil {
 		return args, nil //nolint:nilerr // the command reports it, with its usage
 	}
+	if args[1] == "reload" {
+		// Caddy would skip a configuration that is unchanged, and so keep a token whose file has changed.
+		args = slices.Insert(args, 2, "--force")
+	}
 	for _, envFile := range *envFiles {
 		if err := checkSaved(envFile, false); err != nil {
 			return nil, err

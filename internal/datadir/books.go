@@ -144,7 +144,9 @@ func (b *Books) keepCheckpoints(signedUpTo uint64) {
 			head, signed, err := b.Checkpoint(context.Background())
 			if err == nil && head.Sequence > signedUpTo {
 				b.log.Info("audit checkpoint", "entries", head.Sequence, "checkpoint", string(signed))
-				signedUpTo, err = head.Sequence, b.dir.Write(b.checkpointFile, signed, 0o600)
+				if err = b.dir.Write(b.checkpointFile, signed, 0o600); err == nil {
+					signedUpTo = head.Sequence
+				}
 			}
 			if err != nil {
 				b.log.Error("signing an audit checkpoint", "error", err)

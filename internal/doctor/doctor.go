@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ func Examine(ctx context.Context, written *embedded.Config, log *slog.Logger) (f
 	}
 	p.settings, err = p.dir.Settings()
 	p.hasRun = err == nil
-	return slices.Concat(p.checkProxy(ctx), checkClients(ctx), []Finding{p.checkModel(ctx), p.checkStore(ctx)}, p.checkRPCs(ctx), []Finding{p.checkAdmin()}), nil
+	return slices.Concat(p.checkProxy(ctx), checkClients(ctx), p.checkSecrets(), []Finding{p.checkModel(ctx), p.checkStore(ctx)}, p.checkRPCs(ctx), []Finding{p.checkAdmin()}), nil
 }
 
 const (
@@ -65,6 +66,20 @@ const (
 	// useOwnVariables is for a secret that an agent's shell is right not to have.
 	useOwnVariables = "run doctor again where safe4's own variables are set"
 )
+
+// checkSecrets warns an agent's shell that was also the operator's.
+func (p *patient) checkSecrets() []Finding {
+	var held []string
+	for _, name := range slices.Concat(p.settings.SecretVariables, []string{"SAFE4_OPERATOR_TOKEN"}) {
+		if value := os.Getenv(name); value != "" && value != os.Getenv("SAFE4_TOKEN") && !slices.Contains(held, name) {
+			held = append(held, name)
+		}
+	}
+	if proxySetting() == "" || held == nil {
+		return nil
+	}
+	return []Finding{{"secrets", Warn, "An agent in this shell would inherit the operator's " + strings.Join(held, ", ") + ".", "unset each here, or use `safe4 exec`"}}
+}
 
 func (p *patient) checkModel(ctx context.Context) Finding {
 	matcher, model := p.settings.Matcher, p.settings.Model
