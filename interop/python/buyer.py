@@ -13,7 +13,7 @@ import httpx
 import requests
 from eth_account import Account
 from x402 import x402Client, x402ClientSync
-from x402.http.clients.httpx import x402_httpx_transport
+from x402.http.clients.httpx import x402HttpxClient
 from x402.http.clients.requests import x402_requests
 from x402.mechanisms.evm.exact.register import register_exact_evm_client
 from x402.mechanisms.evm.signers import EthAccountSigner
@@ -33,11 +33,9 @@ def shop_with_requests(signer: EthAccountSigner, urls: list[str]) -> None:
 
 
 async def shop_with_httpx(signer: EthAccountSigner, urls: list[str]) -> None:
-    """Buy through the SDK's httpx transport."""
-    # httpx ignores the proxy variables once it is given a transport, and the SDK always gives one.
-    network = httpx.AsyncHTTPTransport(proxy=os.environ.get("HTTPS_PROXY"))
-    paying = x402_httpx_transport(register_exact_evm_client(x402Client(), signer), network)
-    async with httpx.AsyncClient(transport=paying, timeout=None) as client:
+    """Buy through the SDK's httpx client, which obeys them by the hook of `safe4 env`."""
+    paying = register_exact_evm_client(x402Client(), signer)
+    async with x402HttpxClient(paying, timeout=None) as client:
         for url in urls:
             report(await client.get(url))
 

@@ -1,5 +1,4 @@
 // What the Node buyers share. They follow the contract of harness.Buyer.
-import { EnvHttpProxyAgent, setGlobalDispatcher } from "undici";
 import { isHex, type LocalAccount } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 
@@ -11,10 +10,6 @@ export function wallet(): LocalAccount {
 
 /** Fetches each URL on the command line and prints its answer. */
 export async function shop(payingFetch: (url: string) => Promise<Response>): Promise<void> {
-  // A Node that knows this flag obeys NODE_USE_ENV_PROXY; on older ones fetch ignores proxy variables.
-  if (!process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) {
-    setGlobalDispatcher(new EnvHttpProxyAgent());
-  }
   for (const url of process.argv.slice(2)) {
     const response = await payingFetch(url);
     const headers = Object.fromEntries(response.headers);

@@ -5,11 +5,7 @@ import { UptoEvmScheme } from "@x402/evm/upto/client";
 import { wrapFetchWithPaymentFromConfig } from "@x402/fetch";
 import { ExactSvmScheme } from "@x402/svm/exact/client";
 import { UptoSvmScheme } from "@x402/svm/upto/client";
-import { install } from "undici";
 import { shop, wallet } from "./agent.ts";
-
-// Under undici's dispatcher, Node 20's own fetch rejects the Content-Length that Solana's client sets.
-install();
 
 // With no node named, the SDK would use a public one.
 const rpcUrl = process.env.SOLANA_RPC;
