@@ -67,6 +67,9 @@ func arguments(d *caddyfile.Dispenser) (args []string, err error) {
 		switch {
 		case strings.ContainsRune(word, utf8.RuneError):
 			return nil, errors.New("this line is not UTF-8: save the file in that encoding")
+		case len(args) > 0 && strings.Contains(args[len(args)-1], "\n"):
+			// It has run on to the next quote in the file, and taken the limits between with it.
+			return nil, errors.New(`a quote is not closed, or one inside the text needs a backslash: \"`)
 		case open > 0:
 			args[len(args)-1] += " " + word
 		case bare && first == '“':

@@ -101,7 +101,8 @@ func TestDocsNameEveryOptionAndWriteItRight(t *testing.T) {
 			// A block that lacks something else is blamed on a line of its own.
 			if !slices.ContainsFunc(blocksOf[name], func(caddyfile string) bool {
 				_, err := adapt(fmt.Sprintf(caddyfile, span))
-				line := fmt.Sprintf(`Caddyfile:%d\b`, 1+strings.Count(caddyfile[:strings.Index(caddyfile, "%s")], "\n"))
+				before, _, _ := strings.Cut(caddyfile, "%s")
+				line := fmt.Sprintf(`Caddyfile:%d\b`, 1+strings.Count(before, "\n"))
 				return !regexp.MustCompile(line).MatchString(fmt.Sprint(err))
 			}) {
 				t.Errorf("%s: no block takes the line `%s`", path, span)

@@ -113,15 +113,16 @@ func TestOnePolicyHoweverItsFileIsSaved(t *testing.T) {
 func TestAFileThatReadsTwoWaysNamesItsFault(t *testing.T) {
 	t.Parallel()
 	for cause, save := range map[string]func(string) string{
-		"Caddyfile is saved as UTF-16":  asUTF16,
-		"CR alone":                      replacing("\n", "\r"),
-		"Caddyfile:9: this line is not": replacing("é", "\xe9"),
-		"Caddyfile:11: ' is no quote":   replacing(`"Bearer key"`, "'Bearer key'"),
-		"Caddyfile:10: a curly quote":   replacing(`"Competitor price lists"`, "“List #4, but no gift cards”"),
-		"Caddyfile:22: a heredoc's":     replacing("<<END", "<<END "),
-		"Authorization is given twice":  replacing(`"Bearer key"`, "a\nheader Authorization b"),
-		"uthorization is given twice":   replacing(`"Bearer key"`, "a\nheader authorization b"),
-		"Caddyfile is empty":            func(string) string { return "" },
+		"Caddyfile is saved as UTF-16":        asUTF16,
+		"CR alone":                            replacing("\n", "\r"),
+		"Caddyfile:9: this line is not":       replacing("é", "\xe9"),
+		"Caddyfile:11: ' is no quote":         replacing(`"Bearer key"`, "'Bearer key'"),
+		"Caddyfile:10: a curly quote":         replacing(`"Competitor price lists"`, "“List #4, but no gift cards”"),
+		"Caddyfile:22: a heredoc's":           replacing("<<END", "<<END "),
+		"Authorization is given twice":        replacing(`"Bearer key"`, "a\nheader Authorization b"),
+		"uthorization is given twice":         replacing(`"Bearer key"`, "a\nheader authorization b"),
+		"Caddyfile:10: a quote is not closed": replacing(`lists"`, "lists"),
+		"Caddyfile is empty":                  func(string) string { return "" },
 	} {
 		expectText(t, policyOf("Caddyfile", save(typedCaddyfile)), cause)
 	}
