@@ -116,13 +116,13 @@ var aliasToDashes = strings.NewReplacer("_", "-", ".", "-")
 // Another site on the same port gets only those that plain Caddy would have passed.
 func unhide(out *http.Request, inspected bool) *http.Request {
 	whole := *out
-	whole.Header = out.Header.Clone()
+	whole.Header = maps.Clone(out.Header)
 	for name, values := range hiddenHeaders(out) {
 		if isAlias(name) && (!inspected || !carriesSignature(name) && out.Header.Get(aliasToDashes.Replace(name)) != "") {
 			continue // it could pass for a header that the operator set
 		}
 		if inspected || !proxy.IsOwnHeader(name) {
-			whole.Header[name] = append(whole.Header[name], values...)
+			whole.Header[name] = slices.Concat(whole.Header[name], values)
 		}
 	}
 	return &whole

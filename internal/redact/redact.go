@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -16,25 +17,34 @@ const Mask = "***"
 const minOpaqueLength = 20
 
 var (
-	secretParts = []string{"key", "token", "secret", "passw", "auth", "credential", "signature", "session", "payment", "sign-in", "jwt"}
 	secretNames = map[string]bool{"sig": true, "pass": true, "pwd": true, "code": true, "sid": true, "appid": true, "otp": true}
-	// harmlessParts only look like a secret's name.
-	harmlessParts = strings.NewReplacer("keyword", "", "author=", "", "authors=", "")
+	// secretParts is by first letter, since every header of every request is held against it.
+	secretParts = [256][]string{
+		'a': {"auth"}, 'c': {"credential"}, 'j': {"jwt"}, 'k': {"key"}, 'p': {"passw", "payment"},
+		's': {"secret", "signature", "session", "sign-in"}, 't': {"token"},
+	}
 )
 
 // IsSecretName reports whether a header or parameter of this name is likely to
 // hold a credential.
 func IsSecretName(name string) bool {
-	name = strings.ToLower(name)
-	if secretNames[name] {
-		return true
+	const usualBytes = 64
+	folded := make([]byte, 0, usualBytes)
+	for _, letter := range name {
+		folded = utf8.AppendRune(folded, unicode.ToLower(letter))
 	}
-	for _, part := range secretParts {
-		if strings.Contains(name, part) && strings.Contains(harmlessParts.Replace(name+"="), part) {
-			return true
+	for at, letter := range folded {
+		for _, part := range secretParts[letter] {
+			if rest := folded[at:]; startsWith(rest, part) && !startsWith(rest, "keyword") && string(rest) != "author" && string(rest) != "authors" {
+				return true
+			}
 		}
 	}
-	return false
+	return secretNames[string(folded)]
+}
+
+func startsWith(text []byte, start string) bool {
+	return len(text) >= len(start) && string(text[:len(start)]) == start
 }
 
 // Header returns the header with the values of secret names masked. It leaves
