@@ -84,9 +84,9 @@ func (f *Firewall) ResolveIn(tx *store.Tx, held *approval.Approval, status appro
 	case now != approval.Pending:
 		return reply.Errorf(http.StatusConflict, "INVALID_STATE", "The approval is %s, and only one that is pending can be answered.", now)
 	case scope != "" && scope != approval.Once && scope != approval.Task:
-		return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "scope must be once or task.")
+		return reply.Invalid("scope must be once or task.")
 	case scope == approval.Task && held.Kind != approval.Purchase:
-		return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "scope task is for purchases. A held %s is approved once.", held.Kind)
+		return reply.Invalid("scope task is for purchases. A held %s is approved once.", held.Kind)
 	}
 	if status == approval.Approved {
 		held.Scope = cmp.Or(scope, approval.Once)

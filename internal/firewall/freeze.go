@@ -88,13 +88,13 @@ func (t Target) canonical() (Target, error) {
 	t = Target{strings.TrimSpace(t.Agent), strings.TrimSpace(t.Task), strings.TrimSpace(t.Payee)}
 	// A name that is blank must not stand for everything.
 	if len(named) > 1 || len(named) == 1 && t == (Target{}) {
-		return t, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "Name one of agent, task and payee, or none for everything.")
+		return t, reply.Invalid("Name one of agent, task and payee, or none for everything.")
 	} else if t.Payee == "" {
 		return t, nil
 	}
 	payee, err := config.ParseCounterparty(t.Payee)
 	if err != nil {
-		return t, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "payee: %v", err)
+		return t, reply.Invalid("payee: %v", err)
 	}
 	return Target{Payee: cmp.Or(payee.Address, payee.Host)}, nil
 }

@@ -2,7 +2,6 @@ package firewall
 
 import (
 	"cmp"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -64,13 +63,13 @@ func (q *Question) Check() error {
 		{"allowed_counterparties", q.AllowedCounterparties, MaxNameBytes},
 	} {
 		if f.texts != nil && len(f.texts) == 0 {
-			return invalid("%s is empty, which would allow nothing. List what is allowed, or leave it out if it is optional.", f.name)
+			return reply.Invalid("%s is empty, which would allow nothing. List what is allowed, or leave it out if it is optional.", f.name)
 		} else if len(f.texts) > MaxListItems {
-			return invalid("%s has %d items, and the limit is %d.", f.name, len(f.texts), MaxListItems)
+			return reply.Invalid("%s has %d items, and the limit is %d.", f.name, len(f.texts), MaxListItems)
 		}
 		for _, text := range f.texts {
 			if len(text) > f.limit {
-				return invalid("%s has %d bytes, and the limit is %d.", f.name, len(text), f.limit)
+				return reply.Invalid("%s has %d bytes, and the limit is %d.", f.name, len(text), f.limit)
 			}
 		}
 	}
@@ -78,13 +77,13 @@ func (q *Question) Check() error {
 	_, fraction, _ := strings.Cut(q.Amount.String(), ".")
 	switch {
 	case strings.TrimSpace(q.Purchase) == "":
-		return invalid("purchase is empty: say what is being bought.")
+		return reply.Invalid("purchase is empty: say what is being bought.")
 	case strings.TrimSpace(q.Counterparty) == "":
-		return invalid("counterparty is empty: give the seller's address, host or name.")
+		return reply.Invalid("counterparty is empty: give the seller's address, host or name.")
 	case !known:
-		return invalid("currency %.20q is not known: use USD, or a dollar stablecoin such as USDC.", q.Currency)
+		return reply.Invalid("currency %.20q is not known: use USD, or a dollar stablecoin such as USDC.", q.Currency)
 	case len(fraction) > int(decimals):
-		return invalid("amount %s is too precise: %s has %d decimals.", q.Amount, strings.TrimSpace(q.Currency), decimals)
+		return reply.Invalid("amount %s is too precise: %s has %d decimals.", q.Amount, strings.TrimSpace(q.Currency), decimals)
 	}
 	return nil
 }
@@ -92,13 +91,9 @@ func (q *Question) Check() error {
 // CheckUnbound is Check for a caller whose only task is the question's.
 func (q *Question) CheckUnbound() error {
 	if strings.TrimSpace(q.Task) == "" {
-		return invalid("task is empty: say what the purchase is for.")
+		return reply.Invalid("task is empty: say what the purchase is for.")
 	}
 	return q.Check()
-}
-
-func invalid(format string, args ...any) error {
-	return reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", format, args...)
 }
 
 // Fingerprint is equal for questions that ask the same.

@@ -47,11 +47,11 @@ func (f *Firewall) IssueTask(ctx context.Context, agent string, written config.T
 	task, err := written.Compile()
 	switch {
 	case f.Policy.Agents[agent] == nil:
-		return issued, "", reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "agent: the configuration has no agent %.80q.", agent)
+		return issued, "", reply.Invalid("agent: the configuration has no agent %.80q.", agent)
 	case err != nil:
-		return issued, "", reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "The task is not valid: %v.", err)
+		return issued, "", reply.Invalid("The task is not valid: %v.", err)
 	case life < 0:
-		return issued, "", reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "ttl must be above zero.")
+		return issued, "", reply.Invalid("ttl must be above zero.")
 	}
 	task.Expires = now.Add(cmp.Or(life, DefaultTaskLife)).UnixMilli()
 	issued, token = IssuedTask{Agent: agent, Task: *task, CreatedAt: now, CreatedBy: actor.By}, config.NewToken()

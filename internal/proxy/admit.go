@@ -104,7 +104,7 @@ func (x *exchange) admit() (*firewall.Decision, error) {
 		}
 		// A yes for a POST must not let out the same POST as a DELETE.
 		if request.Method = strings.Join(methodsOf(x.out), " as "); len(request.Method) > maxMethodBytes {
-			return nil, reply.Errorf(http.StatusBadRequest, "INVALID_ARGUMENT", "The request's method and its overrides may have at most %d bytes.", maxMethodBytes)
+			return nil, reply.Invalid("The request's method and its overrides may have at most %d bytes.", maxMethodBytes)
 		}
 		request.BodySHA256, request.BodyStart = x.content.digest(), string(x.content.text)
 		if x.content.holdsSignature() {

@@ -1,28 +1,36 @@
+# ruff: noqa: ANN401, PTH120
 """Written by safe4, and loaded through PYTHONPATH.
 
 httpx drops the proxy variables once it is given a transport, and the x402 SDK always gives one.
 This makes the transport obey them. Without it, payments would go round the firewall.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+
+TYPE_CHECKING = False  # importing typing would slow the start of every program
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
 
 
-def obey_proxy_variables(httpx):
+def obey_proxy_variables(httpx: ModuleType) -> None:
     """Give each transport that names no proxy a twin that does, and send requests through that."""
     from urllib.request import getproxies, proxy_bypass
 
     transport = httpx.AsyncHTTPTransport
     init, send, close = transport.__init__, transport.handle_async_request, transport.aclose
 
-    def remember(self, *args, **options):
+    def remember(self: Any, *args: object, **options: object) -> None:
         init(self, *args, **options)
         chosen = options.get("proxy") or options.get("uds") or not options.get("trust_env", True)
         self.safe4_made_with, self.safe4_twins = None if chosen else (args, options), {}
 
-    async def route(self, request):
+    async def route(self: Any, request: Any) -> object:
         proxy = self.safe4_made_with and getproxies().get(request.url.scheme)
         if not proxy or proxy_bypass(request.url.host):
             return await send(self, request)
@@ -31,7 +39,7 @@ def obey_proxy_variables(httpx):
             self.safe4_twins[proxy] = transport(*args, **{**options, "proxy": httpx.Proxy(proxy)})
         return await send(self.safe4_twins[proxy], request)
 
-    async def close_all(self, *_exception):
+    async def close_all(self: Any, *_exception: object) -> None:
         for each in (*self.safe4_twins.values(), self):
             await close(each)
 
@@ -42,7 +50,7 @@ def obey_proxy_variables(httpx):
 class HTTPXFinder:
     """Wait for the program to import httpx, so that no other pays for it."""
 
-    def find_spec(self, name, *rest):
+    def find_spec(self, name: str, *rest: Any) -> ModuleSpec | None:
         if name != "httpx":
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -51,21 +59,21 @@ class HTTPXFinder:
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
-            def execute_and_obey(module):
+            def execute_and_obey(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == "httpx":
                     obey_proxy_variables(module)
 
-            spec.loader.exec_module = execute_and_obey
+            spec.loader.exec_module = execute_and_obey  # type: ignore[method-assign]
         return spec
 
 
-def run_hidden_sitecustomize():
+def run_hidden_sitecustomize() -> None:
     """Run the module of this name that Python would otherwise have found."""
     here = os.path.dirname(__file__)
     later = sys.path[sys.path.index(here) + 1 :] if here in sys.path else []
     spec = PathFinder.find_spec("sitecustomize", later)
-    if spec:
+    if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
