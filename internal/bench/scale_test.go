@@ -73,8 +73,15 @@ func grow(t testing.TB, to size) *deployments {
 	}
 	d.memoryMB = []float64{anonymousMB(d.full.server.PID())}
 	d.filled = d.full.guarded(agents)
-	// The matcher reads each task once, which is no part of the rate.
-	d.filled.send(t, newScript(agents, 0, to.tasks, d.underTask))
+	// The matcher reads each task once, which is no part of the rate. Were all
+	// to come at once, some would wait so long that a human would be asked.
+	const atOnce = 4
+	firstCalls := newScript(agents, 0, to.tasks, d.underTask)
+	for first := 0; first < agents; first += atOnce {
+		some := make(script, agents)
+		copy(some[first:first+atOnce], firstCalls[first:])
+		d.filled.send(t, some)
+	}
 	inTurns(0, to.payments, func(first, end int) {
 		inTurns(first, end-first, func(first, end int) { d.filled.measure(t, newScript(agents, first, end, d.underTask)) })
 		d.memoryMB = append(d.memoryMB, anonymousMB(d.full.server.PID()))
