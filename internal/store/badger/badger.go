@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -23,20 +21,21 @@ import (
 // getting an error. This much covers its memtables and one compaction.
 const MinFreeBytes = 96 << 20
 
-// maxTreeValueBytes is the size past which a value goes to the value log.
-const maxTreeValueBytes = 512
+const (
+	// maxTreeValueBytes is the size from which a value goes to the value log.
+	maxTreeValueBytes = 200
+	// memTableBytes is small, since Badger keeps many times as much for building tables.
+	memTableBytes = 8 << 20
+)
 
 // ErrInUse means that another process holds the store.
 var ErrInUse = errors.New("the store is in use by a running safe4")
 
 type driver struct {
-	db  *badger.DB
-	dir *os.File
-	// dirSynced is the directory's modification time when it was last synced.
-	dirSynced      time.Time
+	files
+	db             *badger.DB
 	logger         logger
 	stopCollecting func()
-	freeBytes      func(dir string) (uint64, error)
 
 	// moving is held while the tree and the journal move on, so a reader sees both or neither.
 	moving sync.Mutex
@@ -59,7 +58,7 @@ func Open(dir string, log *slog.Logger) (store.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &driver{dir: folder, logger: logger{log: log}, freeBytes: freeBytes}
+	d := &driver{files: files{dir: folder, freeBytes: freeBytes}, logger: logger{log: log}}
 	if err = d.checkRoom(); err == nil {
 		d.db, err = badger.Open(tuned(dir).WithLogger(&d.logger))
 	}
@@ -79,10 +78,10 @@ func tuned(dir string) badger.Options {
 	return badger.DefaultOptions(dir).
 		WithSyncWrites(true).
 		WithDetectConflicts(false). // there is one writer
-		WithMemTableSize(16 << 20).
+		WithMemTableSize(max(memTableBytes, unflushedBytes(dir))).
 		WithNumMemtables(2).
-		// Audit entries go to the value log, where they are written once. In the
-		// tree, compaction would copy them again and again as the log grows.
+		// Audit entries and payments go to the value log, where they are written once.
+		// In the tree, compaction would copy them again and again as the log grows.
 		WithValueThreshold(maxTreeValueBytes).
 		WithValueLogFileSize(64 << 20).
 		WithCompression(options.None).
@@ -117,25 +116,4 @@ func (d *driver) begin(writes bool) (*tx, error) {
 func (d *driver) Close() error {
 	d.stopCollecting()
 	return errors.Join(d.db.Close(), d.dir.Close())
-}
-
-func (d *driver) checkRoom() error {
-	free, err := d.freeBytes(d.dir.Name())
-	if err == nil && free < MinFreeBytes {
-		err = fmt.Errorf("the disk has %d MiB free and the store needs %d MiB", free>>20, MinFreeBytes>>20)
-	}
-	return err
-}
-
-// syncNewFiles makes the names of new log files durable, which Badger does not.
-func (d *driver) syncNewFiles() error {
-	info, err := d.dir.Stat()
-	if err != nil || info.ModTime().Equal(d.dirSynced) || runtime.GOOS == "windows" {
-		return err
-	}
-	if err := d.dir.Sync(); err != nil {
-		return err
-	}
-	d.dirSynced = info.ModTime()
-	return nil
 }

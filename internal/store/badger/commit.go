@@ -37,7 +37,7 @@ func (t *writeTx) Commit(writes []store.Write) error {
 	if err := t.publish(page, settles); err != nil {
 		return err
 	}
-	return errors.Join(d.logger.syncError(), d.syncNewFiles())
+	return errors.Join(d.logger.syncError(), d.committed(len(d.packer.packed)+sizeOf(direct)))
 }
 
 // sort parts a commit's writes into those for the log, the journal and the tree.
@@ -60,9 +60,11 @@ func (t *writeTx) sort(writes []store.Write) (logged, page, direct []store.Write
 
 // writeEach stages records in the tree. Of two writes to a key, the later counts.
 func (t *writeTx) writeEach(writes []store.Write) (err error) {
+	deletions := eraser{txn: t.txn}
+	defer deletions.close()
 	for _, write := range writes {
 		if write.Value == nil {
-			err = t.txn.Delete([]byte(write.Key))
+			err = deletions.erase([]byte(write.Key))
 		} else {
 			err = t.txn.Set([]byte(write.Key), write.Value)
 		}

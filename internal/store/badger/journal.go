@@ -16,7 +16,7 @@ const (
 	// journalPrefix sorts after every key of the store's, which are text.
 	journalPrefix = "\xffjournal/"
 	// journalBytes is where a journal is settled. With a batch, it fits in one transaction.
-	journalBytes = 768 << 10
+	journalBytes = 512 << 10
 	// keyOverhead is what Badger counts for a key, beside its bytes.
 	keyOverhead = 48
 )
@@ -48,7 +48,7 @@ func readJournal(db *badger.DB) (*journal, error) {
 	return read, db.View(func(txn *badger.Txn) error {
 		pages := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(journalPrefix)})
 		defer pages.Close()
-		for pages.Rewind(); pages.Valid(); pages.Next() {
+		for pages.Rewind(); pages.Valid() && !erased(pages.Item()); pages.Next() {
 			writes, err := readItem(pages.Item())
 			if err != nil {
 				return err

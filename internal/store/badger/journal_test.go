@@ -68,7 +68,7 @@ func TestTheLargestSettlementFitsInOneTransaction(t *testing.T) {
 	d := mustOpen(t, t.TempDir())
 	defer d.Close()
 	// The store ends a batch after 2,048 records.
-	for batch, size := range []int{1300, 2100, 2100} {
+	for batch, size := range []int{1800, 2100, 2100} {
 		var writes []store.Write
 		for i := range size {
 			writes = append(writes, store.Write{Key: store.HashedKey("attempts/", logKey(batch), logKey(i)), Value: make([]byte, maxTreeValueBytes-1), Passing: true})

@@ -44,6 +44,9 @@ func (p *packer) set(txn *badger.Txn, key string, writes []store.Write) error {
 // each visits the writes packed in an item, or else the item itself. A value is
 // valid until the next item.
 func (p *packer) each(item *badger.Item, visit func(key string, value []byte) error) error {
+	if erased(item) {
+		return nil
+	}
 	return item.Value(func(value []byte) (err error) {
 		if item.UserMeta() != packedMark {
 			return visit(string(item.Key()), value)

@@ -33,7 +33,10 @@ func (t *tx) runAt(key string) (run, error) {
 	}
 	items := t.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(store.LogPrefix)})
 	defer items.Close()
-	if items.Seek([]byte(key)); !items.Valid() {
+	for items.Seek([]byte(key)); items.Valid() && erased(items.Item()); {
+		items.Next()
+	}
+	if !items.Valid() {
 		return nil, nil
 	}
 	held, err := readItem(items.Item())

@@ -27,7 +27,7 @@ func (t *tx) Get(key string) ([]byte, error) {
 		return bytes.Clone(value), nil
 	}
 	item, err := t.txn.Get([]byte(key))
-	if errors.Is(err, badger.ErrKeyNotFound) {
+	if errors.Is(err, badger.ErrKeyNotFound) || err == nil && erased(item) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
