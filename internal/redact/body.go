@@ -2,6 +2,8 @@ package redact
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -35,7 +37,7 @@ func Credentials(body string) string {
 func Body(body string) string { return maskValues(body, Text) }
 
 func maskValues(body string, others func(string) string) string {
-	if !jsontext.Value(body).IsValid() {
+	if !isJSON(body) {
 		return others(maskForm(body))
 	}
 	return maskJSON(body, func(name, value string) string {
@@ -71,10 +73,24 @@ func maskForm(form string) string {
 	return masked.String()
 }
 
-// maskJSON takes valid JSON.
+// lenientDecoder takes what most servers do.
+func lenientDecoder(text string) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBufferString(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// isJSON also holds for JSON Lines.
+func isJSON(text string) bool {
+	for values := lenientDecoder(text); ; {
+		if _, err := values.ReadValue(); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// maskJSON takes text of which isJSON holds.
 func maskJSON(text string, mask func(name, value string) string) string {
 	var masked []byte
-	tokens, copied, name := jsontext.NewDecoder(bytes.NewBufferString(text)), 0, ""
+	tokens, copied, name := lenientDecoder(text), 0, ""
 	for {
 		if tokens.PeekKind() != '"' {
 			if _, err := tokens.ReadToken(); err != nil {

@@ -16,6 +16,7 @@ func TestOnlyCredentialsAreMaskedInABody(t *testing.T) {
 		{`{"payment_intent":"pi_3MtwBwLkdIwHu7ix28a3tqPa","token":"USDC","password":""}`, ""},
 		{`{"secret":{"amount":"999"},"list":["password","shown"]}`, ""},
 		{`{"note":"\"password\":\"","amount":"999"}`, ""},
+		{`{"password":"a","password":"b"}` + "\r\n" + `{"password":"c"}`, `{"password":"***","password":"***"}` + "\r\n" + `{"password":"***"}`},
 		{`{"password":"cut sho`, ""},
 		{"user%5Bpassword%5D=a&amount=5&client_secret=b;to=eve&flag&", "user%5Bpassword%5D=***&amount=5&client_secret=***;to=eve&flag&"},
 		{`{"password":"a&amount=999&"}`, `{"password":"***&amount=999&"}`},
