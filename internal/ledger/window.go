@@ -12,6 +12,9 @@ import (
 // it holds. For a day, a bucket is a minute.
 const bucketsPerWindow = 24 * 60
 
+// busyPayments is how many a window holds before its buckets may be wider.
+const busyPayments = 100
+
 // A window sums the payments of the last span of time. They are kept in a queue
 // of buckets, and a bucket leaves when its newest payment is a whole span old.
 // So a payment never leaves early, and at most one bucket's width late.
@@ -53,6 +56,15 @@ type windowHead struct {
 
 func (w window) bucketKey(number int64) string { return w.key + "/" + strconv.FormatInt(number, 10) }
 
+// width is how long a bucket takes payments. In a short window that is busy,
+// nearly every payment would otherwise write a bucket, and later delete it.
+func (w window) width(head windowHead) time.Duration {
+	if head.Sum.Payments < busyPayments {
+		return w.span / bucketsPerWindow
+	}
+	return max(w.span/bucketsPerWindow, min(w.span/60, time.Second))
+}
+
 // advance drops the buckets that are out of the window at now.
 func (w window) advance(tx *store.Tx, now time.Time) (windowHead, error) {
 	head, _, err := store.Load[windowHead](tx, w.key)
@@ -92,7 +104,7 @@ func (w window) add(tx *store.Tx, now time.Time, amount decision.Money) error {
 	}
 	// If the clock stepped back, the payment is filed under the latest time seen.
 	at := max(now.UnixMilli(), head.Newest.Last)
-	if at-head.Newest.First > (w.span / bucketsPerWindow).Milliseconds() {
+	if at-head.Newest.First > w.width(head).Milliseconds() {
 		if head.Newest.Sum != (tally{}) {
 			tx.Save(w.bucketKey(head.Next), head.Newest)
 			head.Next++
