@@ -60,11 +60,9 @@ func (t *writeTx) sort(writes []store.Write) (logged, page, direct []store.Write
 
 // writeEach stages records in the tree. Of two writes to a key, the later counts.
 func (t *writeTx) writeEach(writes []store.Write) (err error) {
-	deletions := eraser{txn: t.txn}
-	defer deletions.close()
 	for _, write := range writes {
 		if write.Value == nil {
-			err = deletions.erase([]byte(write.Key))
+			err = t.erase([]byte(write.Key))
 		} else {
 			err = t.txn.Set([]byte(write.Key), write.Value)
 		}

@@ -1,10 +1,6 @@
 package badger
 
-import (
-	"bytes"
-
-	"github.com/dgraph-io/badger/v4"
-)
+import "github.com/dgraph-io/badger/v4"
 
 // erasedMark is the user metadata of an empty item that stands for none.
 //
@@ -15,28 +11,25 @@ const erasedMark = 2
 
 func erased(item *badger.Item) bool { return item.UserMeta() == erasedMark }
 
-// eraser stages the deletions of one commit.
-type eraser struct {
-	txn *badger.Txn
-	// versions is made for the first deletion.
-	versions *badger.Iterator
+// erase stages a deletion. Where a tombstone will do, scans have no item to step over later.
+func (t *writeTx) erase(key []byte) error {
+	if t.driver.wasLarge(key) {
+		return t.txn.SetEntry(badger.NewEntry(key, nil).WithMeta(erasedMark))
+	}
+	return t.txn.Delete(key)
 }
 
-func (e *eraser) erase(key []byte) error {
-	if e.versions == nil {
-		e.versions = e.txn.NewIterator(badger.IteratorOptions{AllVersions: true})
-	}
-	for e.versions.Seek(key); e.versions.Valid() && bytes.Equal(e.versions.Item().Key(), key); e.versions.Next() {
-		if e.versions.Item().EstimatedSize() >= maxTreeValueBytes {
-			return e.txn.SetEntry(badger.NewEntry(key, nil).WithMeta(erasedMark))
+// wasLarge reports whether the tree has a version of a key that may lie in the value log.
+func (d *driver) wasLarge(key []byte) bool {
+	// In the writer's transaction, each iterator would sort all that is staged.
+	reader := d.db.NewTransaction(false)
+	defer reader.Discard()
+	versions := reader.NewKeyIterator(key, badger.IteratorOptions{})
+	defer versions.Close()
+	for versions.Rewind(); versions.Valid(); versions.Next() {
+		if versions.Item().EstimatedSize() >= maxTreeValueBytes {
+			return true
 		}
 	}
-	// A tombstone will do, and leaves nothing for scans to step over.
-	return e.txn.Delete(key)
-}
-
-func (e *eraser) close() {
-	if e.versions != nil {
-		e.versions.Close()
-	}
+	return false
 }
