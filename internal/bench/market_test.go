@@ -50,7 +50,7 @@ type seller struct {
 
 func newMarket(t testing.TB, traffic traffic) *market {
 	m := &market{traffic: traffic}
-	prices := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same market in every run
+	prices := rand.New(rand.NewPCG(1, 2)) // the same market in every run
 	for _, subject := range subjects {
 		s := &seller{subject: subject}
 		payTo := x402test.NewWallet().Address()

@@ -31,6 +31,8 @@ var rows = []traffic{
 	{name: "firewall/unpaid"},
 	{name: "firewall/upload", upload: true},
 	{name: "firewall/events", events: true},
+	{name: "firewall-https/paid", tls: true, paid: true},
+	{name: "firewall-https/unpaid", tls: true},
 	{name: "egress/paid", egress: true, paid: true},
 	{name: "egress/purchase", egress: true, paid: true, asksFirst: true},
 	{name: "egress/unpaid", egress: true},

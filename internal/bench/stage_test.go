@@ -41,14 +41,14 @@ func newStage(t testing.TB, m *market, morePolicy string) *stage {
 	for i, seller := range m.sellers {
 		// The baseline keeps as many connections to the seller as safe4 does.
 		proxy := s4.Block("reverse_proxy "+seller.URL, s4.Block("transport http", "keepalive_idle_conns_per_host 256"))
-		config.Sites += s4.Site(fmt.Sprint("firewall", i), "safe4_firewall", proxy) + s4.Site(fmt.Sprint("plain", i), proxy, s.tlsDirective(seller))
+		config.Sites += s4.Site(fmt.Sprint("firewall", i), "safe4_firewall", proxy, s.tlsDirective(seller)) + s4.Site(fmt.Sprint("plain", i), proxy, s.tlsDirective(seller))
 	}
 	s.server.Configure(config.String())
 	s.server.Restart()
 	return s
 }
 
-// tlsDirective gives the baseline the seller's certificate to serve, if it has one.
+// tlsDirective gives a site the seller's certificate to serve, if it has one.
 func (s *stage) tlsDirective(seller *seller) string {
 	if seller.TLS == nil {
 		return ""
