@@ -131,7 +131,7 @@ func (p *Payment) Answered(answer Answer) {
 		_, headErr := audit.HeadIn(tx)
 		return errors.Join(paymentErr, attemptsErr, headErr)
 	}
-	p.firewall.Store.UpdateLaterReading(reads, func(tx *store.Tx) error {
+	p.firewall.Store.UpdateLater(reads, func(tx *store.Tx) error {
 		now := p.firewall.Time()
 		payment, _, err := ledger.FindPayment(tx, entry.PaymentID)
 		if err != nil {

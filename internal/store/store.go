@@ -150,10 +150,8 @@ func (s *Store) await(ctx context.Context, keys []string, work func(*Tx) error, 
 
 // UpdateLater queues work and returns. Every later transaction sees its writes,
 // which reach the disk with the next commit. A crash before then loses them.
-func (s *Store) UpdateLater(work func(*Tx) error) { s.UpdateLaterReading(nil, work) }
-
-// UpdateLaterReading is UpdateLater, with reads as in UpdateReading.
-func (s *Store) UpdateLaterReading(reads, work func(*Tx) error) {
+// Reads is as in UpdateReading, and may be nil.
+func (s *Store) UpdateLater(reads, work func(*Tx) error) {
 	next := &job{work: work, keys: s.keysOf(reads)}
 	if err := s.enqueue(next, true); err != nil {
 		s.finish(next, err)

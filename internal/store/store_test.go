@@ -24,11 +24,11 @@ func TestFullQueueRefusesAtOnce(t *testing.T) {
 	s := storetest.Open(t, new(storetest.Memory))
 	working, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
-	s.UpdateLater(func(*store.Tx) error { close(working); <-release; return nil })
+	s.UpdateLater(nil, func(*store.Tx) error { close(working); <-release; return nil })
 	<-working
 	nothing := func(*store.Tx) error { return nil }
 	for range store.QueueLength {
-		s.UpdateLater(nothing)
+		s.UpdateLater(nil, nothing)
 	}
 	if err := s.Update(t.Context(), nothing); !errors.Is(err, store.ErrBusy) {
 		t.Errorf("got %v", err)

@@ -70,7 +70,7 @@ func writesOutlastClose(t *testing.T, open Database) {
 	}
 	Update(t, s, func(tx *store.Tx) error { tx.Delete("k/deleted"); return nil })
 	must(t, s.Peek(t.Context(), save("k/peeked", "1")))
-	s.UpdateLater(save("k/later", "1"))
+	s.UpdateLater(nil, save("k/later", "1"))
 	must(t, s.Close())
 	if err := s.Update(t.Context(), increment); !errors.Is(err, store.ErrClosed) {
 		t.Errorf("an update after Close gave %v", err)
@@ -113,7 +113,7 @@ func noUpdateIsLost(t *testing.T, open Database) {
 	for range 32 {
 		writers.Go(func() {
 			for range 10 {
-				s.UpdateLater(increment)
+				s.UpdateLater(nil, increment)
 				if err := errors.Join(s.Update(t.Context(), increment), s.Peek(t.Context(), increment)); err != nil {
 					t.Error(err)
 				}
@@ -133,7 +133,7 @@ func holdWriter(s *store.Store, driver *Faulty) (release func()) {
 		<-released
 		return commit()
 	})
-	s.UpdateLater(save("held", "1"))
+	s.UpdateLater(nil, save("held", "1"))
 	<-holding
 	return func() { close(released) }
 }
@@ -143,10 +143,10 @@ func failedWorkSpoilsNoNeighbour(t *testing.T, open Database) {
 	s := Open(t, driver)
 	release := holdWriter(s, driver)
 	before := driver.Commits.Load()
-	s.UpdateLater(increment)
-	s.UpdateLater(func(tx *store.Tx) error { return errors.Join(increment(tx), save("count/x", "1")(tx), ErrDisk) })
-	s.UpdateLater(func(tx *store.Tx) error { tx.Delete("count"); panic("a bug") })
-	s.UpdateLater(increment)
+	s.UpdateLater(nil, increment)
+	s.UpdateLater(nil, func(tx *store.Tx) error { return errors.Join(increment(tx), save("count/x", "1")(tx), ErrDisk) })
+	s.UpdateLater(nil, func(tx *store.Tx) error { tx.Delete("count"); panic("a bug") })
+	s.UpdateLater(nil, increment)
 	release()
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -184,7 +184,7 @@ func largeBacklogIsSplit(t *testing.T, open Database) {
 	release := holdWriter(s, driver)
 	value := strings.Repeat("x", 64<<10)
 	for i := range 100 {
-		s.UpdateLater(func(tx *store.Tx) error { return errors.Join(increment(tx), save(fmt.Sprint("large/", i), value)(tx)) })
+		s.UpdateLater(nil, func(tx *store.Tx) error { return errors.Join(increment(tx), save(fmt.Sprint("large/", i), value)(tx)) })
 	}
 	release()
 	expectStored(t, s, "count", "", "count=100")
