@@ -27,7 +27,7 @@ func (d *driver) wasLarge(key []byte) bool {
 	versions := reader.NewKeyIterator(key, badger.IteratorOptions{})
 	defer versions.Close()
 	for versions.Rewind(); versions.Valid(); versions.Next() {
-		if versions.Item().EstimatedSize() >= maxTreeValueBytes {
+		if item := versions.Item(); item.EstimatedSize()-item.KeySize() >= maxTreeValueBytes {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package badger
 import (
 	"crypto/rand"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/dgraph-io/badger/v4"
@@ -72,5 +73,21 @@ func TestWhatWasDeletedStaysSoAfterGarbageCollection(t *testing.T) {
 				t.Errorf("read %.8q and scanned %.8q: %v", got, scanned, err)
 			}
 		})
+	}
+}
+
+// Every page of the console scans the pending approvals, whose keys are long.
+func TestOnlyAValueOfTheValueLogLeavesAnItemBehind(t *testing.T) {
+	d := mustOpen(t, t.TempDir())
+	defer d.Close()
+	for size, leaves := range map[int]bool{maxTreeValueBytes - 1: false, maxTreeValueBytes: true} {
+		key := strings.Repeat("k", size)
+		commit(t, d, []store.Write{{Key: key, Value: noise(size)}})
+		commit(t, d, []store.Write{{Key: key}})
+		txn := d.db.NewTransaction(false)
+		if _, err := txn.Get([]byte(key)); (err == nil) != leaves {
+			t.Errorf("after a value of %d bytes: %v", size, err)
+		}
+		txn.Discard()
 	}
 }
