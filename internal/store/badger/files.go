@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// aheadBytes is how far past their ends the logs are kept ready.
-const aheadBytes = 2 << 20
+const (
+	// aheadBytes is how far past their ends the logs are kept ready.
+	aheadBytes = 2 << 20
+	// clockTick is the coarsest step of the kernel's clock for files.
+	clockTick = 10 * time.Millisecond
+)
 
 // files does for Badger's folder what Badger does not.
 type files struct {
@@ -42,7 +46,11 @@ func (f *files) committed(bytes int) error {
 		if err := f.dir.Sync(); err != nil {
 			return err
 		}
-		f.synced, f.written = info.ModTime(), aheadBytes
+		// A file made within the same tick of the clock would leave the time as it is.
+		if time.Since(info.ModTime()).Abs() > clockTick {
+			f.synced = info.ModTime()
+		}
+		f.written = aheadBytes
 		f.findLogs()
 	}
 	if f.written >= aheadBytes/4 {

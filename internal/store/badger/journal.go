@@ -1,6 +1,7 @@
 package badger
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,16 +47,19 @@ func pageKey(number int) string { return fmt.Sprintf("%s%06d", journalPrefix, nu
 func readJournal(db *badger.DB) (*journal, error) {
 	read := new(journal).next()
 	return read, db.View(func(txn *badger.Txn) error {
-		pages := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(journalPrefix)})
-		defer pages.Close()
-		for pages.Rewind(); pages.Valid() && !erased(pages.Item()); pages.Next() {
-			writes, err := readItem(pages.Item())
+		for {
+			page, err := txn.Get([]byte(pageKey(read.pages)))
+			if errors.Is(err, badger.ErrKeyNotFound) || err == nil && erased(page) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			writes, err := readItem(page)
 			if err != nil {
 				return err
 			}
 			read.add(writes)
 		}
-		return nil
 	})
 }
 
