@@ -27,6 +27,11 @@ async def main():
         for url in sys.argv[1:]:
             print((await client.get(url)).status_code)
 asyncio.run(main())`
+	blockingHTTPXProgram = `import builtins, sys, httpx
+print(builtins.own)
+with httpx.Client(transport=httpx.HTTPTransport(retries=1)) as client:
+    for url in sys.argv[1:]:
+        print(client.get(url).status_code)`
 )
 
 func TestEnvPutsClientsThatIgnoreTheProxyBehindIt(t *testing.T) {
@@ -39,7 +44,9 @@ func TestEnvPutsClientsThatIgnoreTheProxyBehindIt(t *testing.T) {
 		s4.WithEnv("NODE_OPTIONS=--require ./own/start.cjs", "PYTHONPATH=own"))
 	settings := server.MustRun("env", s4.AgentName, "--data", "my data")
 	cards := []string{s4.NewTLSSeller(t).Sell("/card", s4.OffTask, "0.25"), s4.NewSeller(t).Sell("/card", s4.OffTask, "0.25")}
-	for name, program := range map[string][]string{"fetch": {"node", "-e", fetchProgram}, "httpx": {python, "-c", httpxProgram}} {
+	for name, program := range map[string][]string{
+		"fetch": {"node", "-e", fetchProgram}, "httpx": {python, "-c", httpxProgram}, "blocking httpx": {python, "-c", blockingHTTPXProgram},
+	} {
 		t.Run(name, func(t *testing.T) {
 			program[0] = s4.NeedTool(t, program[0])
 			// The seller's own answer is a 402.

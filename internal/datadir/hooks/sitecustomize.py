@@ -18,33 +18,47 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def obey_proxy_variables(httpx: ModuleType) -> None:
+def obey_proxy_variables(httpx: ModuleType, transport: Any, sending: str) -> None:
     """Give each transport that names no proxy a twin that does, and send requests through that."""
     from urllib.request import getproxies, proxy_bypass
 
-    transport = httpx.AsyncHTTPTransport
-    init, send, close = transport.__init__, transport.handle_async_request, transport.aclose
+    init, send = transport.__init__, getattr(transport, sending)
 
     def remember(self: Any, *args: object, **options: object) -> None:
         init(self, *args, **options)
         chosen = options.get("proxy") or options.get("uds") or not options.get("trust_env", True)
         self.safe4_made_with, self.safe4_twins = None if chosen else (args, options), {}
 
-    async def route(self: Any, request: Any) -> object:
+    def route(self: Any, request: Any) -> object:
         proxy = self.safe4_made_with and getproxies().get(request.url.scheme)
         if not proxy or proxy_bypass(request.url.host):
-            return await send(self, request)
+            return send(self, request)
         if proxy not in self.safe4_twins:
             args, options = self.safe4_made_with
             self.safe4_twins[proxy] = transport(*args, **{**options, "proxy": httpx.Proxy(proxy)})
-        return await send(self.safe4_twins[proxy], request)
+        return send(self.safe4_twins[proxy], request)
 
-    async def close_all(self: Any, *_exception: object) -> None:
+    transport.__init__ = remember
+    setattr(transport, sending, route)
+
+
+def hook_transports(httpx: ModuleType) -> None:
+    """Route both kinds of transport, and close their twins with them."""
+    blocking, awaited = httpx.HTTPTransport, httpx.AsyncHTTPTransport
+    obey_proxy_variables(httpx, blocking, "handle_request")
+    obey_proxy_variables(httpx, awaited, "handle_async_request")
+    close, aclose = blocking.close, awaited.aclose
+
+    def close_all(self: Any, *_exception: object) -> None:
         for each in (*self.safe4_twins.values(), self):
-            await close(each)
+            close(each)
 
-    transport.__init__, transport.handle_async_request = remember, route
-    transport.aclose = transport.__aexit__ = close_all
+    async def aclose_all(self: Any, *_exception: object) -> None:
+        for each in (*self.safe4_twins.values(), self):
+            await aclose(each)
+
+    blocking.close = blocking.__exit__ = close_all
+    awaited.aclose = awaited.__aexit__ = aclose_all
 
 
 class HTTPXFinder:
@@ -62,7 +76,7 @@ class HTTPXFinder:
             def execute_and_obey(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == "httpx":
-                    obey_proxy_variables(module)
+                    hook_transports(module)
 
             spec.loader.exec_module = execute_and_obey  # type: ignore[method-assign]
         return spec
