@@ -39,7 +39,9 @@ func TestACrashWithALargerMemtableIsReadWhole(t *testing.T) {
 func TestASmallCommitWritesLittleToTheDisk(t *testing.T) {
 	written := func() (bytes int) {
 		counts, err := os.ReadFile("/proc/self/io")
-		if err != nil {
+		if err != nil && os.Getenv("CI") == "true" {
+			t.Fatal(err)
+		} else if err != nil {
 			t.Skip("this system does not count a process's writes")
 		}
 		_, rest, _ := strings.Cut(string(counts), "\nwrite_bytes:")
