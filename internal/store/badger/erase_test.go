@@ -51,8 +51,10 @@ func TestWhatWasDeletedStaysSoAfterGarbageCollection(t *testing.T) {
 				must(d.Close())
 			}
 			inTable([]store.Write{{Key: "garbage", Value: noise(64 << 10)}}, []store.Write{{Key: "garbage"}}, c.first)
-			db, err := badger.Open(tuned(dir).WithLogger(nil).WithCompactL0OnClose(true))
+			// Unmanaged, Badger learns what it may discard only some time after opening.
+			db, err := badger.OpenManaged(tuned(dir).WithLogger(nil).WithCompactL0OnClose(true))
 			must(err)
+			db.SetDiscardTs(db.MaxVersion())
 			must(db.Close())
 			inTable(c.later...)
 			d := mustOpen(t, dir)
